@@ -1,0 +1,17 @@
+/* SHA-256, spelled as lower-case hex. */
+#pragma once
+#include <glib.h>
+
+typedef struct {
+    char hex[65];
+} Digest;
+
+Digest digest_of(const void *bytes, size_t size);
+Digest digest_of_text(const char *text);
+
+/* For content that arrives in pieces. */
+typedef struct Digester Digester;
+Digester *digester_new(void);
+void digester_add(Digester *digester, const void *bytes, size_t size);
+Digest digester_finish(Digester *digester);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Digester, g_free)

@@ -1,0 +1,30 @@
+/* The record of every change: written before the change is attempted, and settled after. */
+#pragma once
+#include "chain/chains.h"
+
+typedef struct {
+    const char *id;
+    const char *chain_id; /* NULL when the owner acts */
+    const char *host;
+    const char *tool;
+    const char *kind; /* how it is settled and undone */
+    const char *summary;
+} Intent;
+
+/* Records the change as pending. */
+bool ledger_begin(Db *db, const Intent *intent, GError **error);
+
+/* Marks it applied, and keeps these fields of the tool's masked result: "files" ([{path, action}]), "diff", "flags",
+ * "undoes" (ids, which become undone) and "recovery" (whatever its kind needs later). A result with "job_id" leaves
+ * it pending. */
+bool ledger_applied(Db *db, const char *id, const json_t *result, GError **error);
+
+/* Forgets a change that certainly did not happen. */
+bool ledger_withdraw(Db *db, const char *id, GError **error);
+
+/* A change is {"change_id", "chain_id"?, "host", "tool", "kind", "summary", "at", "state": "pending" | "applied" |
+ * "undone"} and the kept fields. Fails with JISR_ERROR_NOT_FOUND. */
+json_t *ledger_get(Db *db, const char *id, GError **error);
+
+/* A chain's changes, oldest first, without "diff" and "recovery". */
+json_t *ledger_of_chain(Db *db, const char *chain_id, GError **error);

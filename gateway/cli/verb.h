@@ -1,0 +1,41 @@
+/* A verb of the command line is one row. */
+#pragma once
+#include "gateway/settings.h"
+
+typedef enum { EXIT_DONE, EXIT_REFUSED, EXIT_USAGE } ExitStatus;
+
+typedef struct {
+    const char *env_file;     /* as given, or NULL */
+    const Settings *settings; /* NULL for a verb that is `unconfigured` */
+    GStrv words;              /* its arguments */
+    json_t *options;          /* by long name: true, or the text given */
+} Command;
+
+typedef struct {
+    const char *name;
+    const char *value; /* its placeholder, or NULL for a switch */
+    const char *about;
+} VerbOption;
+
+#define OPTIONS(...) ((const VerbOption[]){ __VA_ARGS__, { 0 } })
+#define OPTION_JSON                 \
+    {                               \
+        "json", NULL, "Print JSON." \
+    }
+
+typedef struct {
+    const char *name; /* one word, or two */
+    const char *arguments;
+    unsigned least, most;
+    const char *about;
+    const VerbOption *options;
+    bool unconfigured;
+    /* An error is printed by the caller. False with no error means that the verb has printed its own. */
+    bool (*run)(const Command *command, GError **error);
+} Verb;
+
+/* Runs an owner's action in the running gateway, or in this process if there is none. Takes `args`. */
+json_t *command_owner(const Command *command, const char *action, json_t *args, GError **error);
+
+/* Prints a result: as JSON if --json was given, else in the text form. */
+void command_print(const Command *command, const json_t *result);

@@ -1,0 +1,25 @@
+/* MCP of both eras, apart from any transport. */
+#pragma once
+#include "gateway/gateway.h"
+
+/* What HTTP says about a message, to be compared with its body. Absent headers are NULL. */
+typedef struct {
+    const char *version;
+    const char *method;
+    const char *name;
+} McpHeaders;
+
+typedef struct {
+    Gateway *gateway;
+    const Principal *who;
+    const McpHeaders *headers; /* NULL on a socket */
+    /* Optional: whether the client has given this request up. */
+    bool (*cancelled)(void *data);
+    void *data;
+} McpPeer;
+
+/* Answers one message, or one batch. NULL means that no answer is due. */
+json_t *mcp_answer(const McpPeer *peer, json_t *message, unsigned *ret_http_status);
+
+/* The answer to bytes that are not JSON. */
+json_t *mcp_parse_error(const GError *why);

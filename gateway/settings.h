@@ -1,0 +1,46 @@
+/* The owner's settings, from one .env file and the process environment. settings.c holds the table.
+ * An unset text is NULL and an unset list is empty. */
+#pragma once
+#include "chain/chains.h"
+#include "remote/remote.h"
+
+typedef struct {
+    char *name;
+    char *prefix; /* of its settings, such as "MAIN" */
+    RemoteConfig remote;
+    GStrv roots;
+    char *cwd;
+    GStrv hide;
+    GStrv show;
+    GStrv volatile_paths;
+    GStrv protected_paths;
+    GStrv path;
+    gint64 backup_days;
+    gint64 backup_max_mb;
+    GStrv sites;
+} HostSettings;
+
+typedef struct {
+    char *file; /* that was read, or NULL */
+    GStrv host_names;
+    GPtrArray *hosts; /* of HostSettings */
+    char *ssh_key;
+    char *mcp_host;
+    gint64 mcp_port;
+    char *public_mcp_url; /* always set, with no final slash */
+    char *public_origin;  /* of that URL */
+    char *oauth_issuer;   /* always set, with no final slash */
+    GStrv allowed_origins;
+    GStrv trusted_proxies;
+    gint64 token_ttl;
+    char *state_dir; /* always set */
+    char *socket_group;
+    char *bundle;
+    ApprovalMode approval;
+    gint64 chain_ttl;
+} Settings;
+
+/* `file` is NULL for ./.env, or else /etc/jisr/jisr.env. A bad value is named with its file and line. */
+Settings *settings_load(const char *file, GError **error);
+void settings_free(Settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)

@@ -1,0 +1,56 @@
+/* The link to one target's runner. It connects on first use and again after a failure, and any number of threads
+ * may call at once. Every call blocks, and ends by its deadline. Replies come from an untrusted machine. */
+#pragma once
+#include "base/clock.h"
+#include "remote/wire/message.h"
+
+typedef struct {
+    const char *name; /* as in JISR_HOSTS */
+    char *ssh_host;   /* "local" for this machine */
+    gint64 ssh_port;
+    char *ssh_user;
+    char *ssh_key;
+    char *ssh_passphrase_file;
+    char *ssh_host_key;    /* the pinned fingerprint */
+    char *ssh_known_hosts; /* consulted when nothing is pinned */
+    char *ssh_jump;        /* [user@]host[:port] */
+    char *ssh_jump_host_key;
+    char *run_as;
+    char *runner; /* preinstalled on the target */
+    char *store;  /* absolute, or starting with "~/" */
+} RemoteConfig;
+
+typedef struct Remote Remote;
+
+/* `config` is borrowed. `runners` is the local folder that holds jisr-runner-ARCH. `hello` is sent to each new runner
+ * before any other request; see remote/runner/runner.h. */
+Remote *remote_new(const RemoteConfig *config, const char *runners, json_t *hello);
+void remote_free(Remote *remote);
+
+typedef enum {
+    /* Sent again if the link is cut. */
+    REMOTE_READ,
+    /* Sent once. A cut link or a timeout after that fails with JISR_ERROR_OUTCOME_UNKNOWN. */
+    REMOTE_WRITE,
+} RemoteEffect;
+
+/* One round trip. An error of the runner arrives with its own code and message. */
+bool remote_call(Remote *remote, const char *op, RemoteEffect effect, const Message *request, const Deadline *deadline,
+                 Message *ret_reply, GError **error);
+
+/* Sends an op that attaches a descriptor on the target (request_attach) and returns our end of a socket that is
+ * relayed to it, at once and with no round trip. Closing either end closes the other. */
+typedef struct RemoteStream RemoteStream;
+RemoteStream *remote_stream_open(Remote *remote, const char *op, const Message *request, const Deadline *deadline,
+                                 int *ret_fd, GError **error);
+/* The same for a connected socket that the caller already has, and gives up. */
+RemoteStream *remote_stream_adopt(Remote *remote, const char *op, const Message *request, const Deadline *deadline,
+                                  int fd, GError **error);
+/* Fails, with the reason, if the op failed or the link was cut. Ask when the socket ends early. */
+bool remote_stream_check(RemoteStream *stream, GError **error);
+/* Forgets the stream; the relay lasts until the socket is closed. */
+void remote_stream_free(RemoteStream *stream);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RemoteStream, remote_stream_free)
+
+/* Without connecting: {"state": "idle" | "connecting" | "connected" | "failed", "error"?, "runner"?: its hello} */
+json_t *remote_status(Remote *remote);
