@@ -1,0 +1,16 @@
+#include "gateway/tools/change/kind.h"
+
+static const ChangeKind irreversible = {
+    .name = "irreversible",
+    .why_not = "cannot be undone, as its scope entry told the owner",
+};
+
+static const ChangeKind *const kinds[] = { &irreversible };
+
+const ChangeKind *change_kind_find(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (g_strcmp0(kinds[i]->name, name) == 0)
+            return kinds[i];
+    return &irreversible;
+}

@@ -1,0 +1,20 @@
+/* Each kind of change in the ledger is one row: how its outcome is learned after a crash, and how it is undone. */
+#pragma once
+#include "gateway/tools/call.h"
+
+typedef struct {
+    const char *name;
+    /* Learns what became of a pending change. Returns the result for ledger_applied; JSON false if it did not happen
+     * and never can; JSON null if it is still under way. NULL here means that nobody can tell. */
+    json_t *(*settle)(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline, GError **error);
+    /* Calls call_needs for what undoing another chain's change takes. Optional; paths are held by the runner. */
+    bool (*needs)(Call *call, const json_t *change, GError **error);
+    /* Undoes `changes` (whole ledger rows, newest first) as call->change_id, all or none, honouring call->dry_run.
+     * What it records must be undoable by the same kind. */
+    json_t *(*undo)(Call *call, const json_t *changes, GError **error);
+    /* For a kind without `undo`: why not, as the end of a sentence that starts with the change's id. */
+    const char *why_not;
+} ChangeKind;
+
+/* An unknown name counts as "irreversible". */
+const ChangeKind *change_kind_find(const char *name);

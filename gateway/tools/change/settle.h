@@ -1,0 +1,8 @@
+/* Brings the ledger into line with a host after a crash or a cut link. */
+#pragma once
+#include "base/clock.h"
+#include "gateway/gateway.h"
+
+/* Each pending change that no call is working on becomes applied, is withdrawn, or stays pending because it is
+ * still under way. Costs no round trip when there is none. */
+bool changes_settle(Gateway *gateway, Host *host, const Deadline *deadline, GError **error);
