@@ -1,0 +1,22 @@
+/* The owner's side of approvals. Nothing that an assistant can reach calls approval_decide.
+ *
+ * A request is pending, and then approved or denied; an approved one may be revoked. It is waived in a mode that
+ * asks nothing, outdated once its plan is replaced or its chain has ended undecided, and closed when an approval has
+ * outlived its plan. A decision is final: a new plan makes a new request with a new id.
+ *
+ * Each `id` names a request, or a chain and so its present request. */
+#pragma once
+#include "chain/chain.h"
+
+typedef enum { DECISION_APPROVE, DECISION_DENY, DECISION_REVOKE } Decision;
+
+/* {"approval_id", "kind", "state", "chain_id", "host", "requested_at", "decided_at"?, "reason"?, "approval_url"} and
+ * what is asked. For the kind "plan" that is "task", "plan", "scope" (as scope_explain has it), "checks", "checklist".
+ */
+json_t *approval_get(Chains *chains, const char *id, GError **error);
+
+/* The pending requests, oldest first, as approval_get has them. */
+json_t *approvals_pending(Chains *chains, GError **error);
+
+/* Returns the request. Repeating a decision changes nothing; contradicting one fails with JISR_ERROR_CONFLICT. */
+json_t *approval_decide(Chains *chains, const char *id, Decision decision, const char *reason, GError **error);
