@@ -11,6 +11,7 @@ typedef struct {
     int folder;       /* O_PATH descriptor of the folder that holds it; -1 if that is missing (PLACE_MISSING_FOLDERS) */
     bool exists;
     struct stat status; /* of the entry itself, if it exists */
+    bool hidden;        /* it, or a link on the way to it; only with PLACE_HIDDEN */
 } Place;
 
 typedef enum {
@@ -31,6 +32,9 @@ Place *place_find_writable(const View *view, const Permit *permit, const char *p
 /* Opens the very regular file that was found, with O_RDONLY, O_WRONLY or O_RDWR. Refuses FIFOs and devices without
  * opening them. Returns -1 on failure. */
 int place_open(const Place *place, int access, GError **error);
+
+/* Opens the very folder that was found, for reading. Returns -1 on failure. */
+int place_open_folder(const Place *place, GError **error);
 
 void place_free(Place *place);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Place, place_free)
