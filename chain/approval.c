@@ -6,7 +6,7 @@
 #include "chain/limits.h"
 #include "chain/scope.h"
 
-#define PENDING_LISTED 200
+#define REQUESTS_LISTED 200
 
 /* Should this fail, nothing opens: chain_state_of does not take a waived request for an approved one. */
 void approvals_follow_mode(Chains *chains)
@@ -96,22 +96,41 @@ static json_t *find(Chains *chains, const char *id, bool pending_first, GError *
                      shown);
 }
 
-json_t *approval_get(Chains *chains, const char *id, GError **error)
+/* So that nothing is shown as open, or decided, after its time. */
+static void catch_up(Chains *chains)
 {
     chains_expire(chains);
+    db_run(chains->db, NULL,
+           "UPDATE approvals SET state = 'lapsed' WHERE state IN ('pending', 'approved') AND +until <= ?", clock_now());
+}
+
+json_t *approval_get(Chains *chains, const char *id, GError **error)
+{
+    catch_up(chains);
     json_auto_t *row = find(chains, id, true, error);
     return row ? describe(chains, row) : NULL;
 }
 
-json_t *approvals_pending(Chains *chains, GError **error)
+static json_t *list(Chains *chains, const char *state, bool covering, GError **error)
 {
-    chains_expire(chains);
-    json_auto_t *rows = db_rows(chains->db, error,
-                                "SELECT * FROM approvals WHERE state = 'pending' ORDER BY seq LIMIT ?", PENDING_LISTED);
+    catch_up(chains);
+    json_auto_t *rows = db_rows(
+        chains->db, error, "SELECT * FROM approvals WHERE state = ? AND (covers IS NOT NULL) = ? ORDER BY seq LIMIT ?",
+        state, covering, REQUESTS_LISTED);
     json_t *views = rows ? json_array() : NULL;
     FOR_JSON(row, rows)
         json_array_append_new(views, describe(chains, row));
     return views;
+}
+
+json_t *approvals_pending(Chains *chains, GError **error)
+{
+    return list(chains, "pending", false, error);
+}
+
+json_t *approvals_covering(Chains *chains, GError **error)
+{
+    return list(chains, "approved", true, error);
 }
 
 static const struct {
@@ -145,26 +164,33 @@ static void announce(Chains *chains, const json_t *row)
         chains_announce(chains, &event);
 }
 
-json_t *approval_decide(Chains *chains, const char *id, Decision decision, const char *reason, GError **error)
+typedef struct {
+    Decision decision;
+    const char *reason;
+    gint64 seconds;     /* for which it stands, if it is about a single call */
+    const char *covers; /* or NULL */
+} Verdict;
+
+static json_t *decide(Chains *chains, const char *id, const Verdict *verdict, GError **error)
 {
-    if (!check_size("The reason", reason, REASON_BYTES_MAX, error))
-        return NULL;
-    chains_expire(chains);
+    catch_up(chains);
     g_autoptr(DbTransaction) transaction = db_begin(chains->db, DB_SYNCED, error);
-    json_auto_t *row = transaction ? find(chains, id, decision != DECISION_REVOKE, error) : NULL;
+    json_auto_t *row = transaction ? find(chains, id, verdict->decision != DECISION_REVOKE, error) : NULL;
     if (!row)
         return NULL;
-    if (field_is(row, "state", decisions[decision].state))
+    const char *state = decisions[verdict->decision].state;
+    if (field_is(row, "state", state) && (!verdict->covers || field_is(row, "covers", verdict->covers)))
         return describe(chains, row);
-    if (!g_strv_contains(decisions[decision].from, field_text(row, "state"))) {
-        refuse_decision(row, decision, error);
+    if (!g_strv_contains(decisions[verdict->decision].from, field_text(row, "state"))) {
+        refuse_decision(row, verdict->decision, error);
         return NULL;
     }
 
     gint64 now = clock_now();
     if (!db_run(chains->db, error,
-                "UPDATE approvals SET state = ?, reason = nullif(?, ''), decided_at = ? WHERE id = ?",
-                decisions[decision].state, reason, now, field_text(row, "id")) ||
+                "UPDATE approvals SET state = ?, reason = nullif(?, ''), decided_at = ?, covers = coalesce(?, covers),"
+                " until = iif(until IS NULL, NULL, ?) WHERE id = ?",
+                state, verdict->reason, now, verdict->covers, now + verdict->seconds * 1000, field_text(row, "id")) ||
         !db_run(chains->db, error, "UPDATE chains SET touched_at = ? WHERE id = ?", now, field_text(row, "chain_id")))
         return NULL;
     json_auto_t *decided = find(chains, field_text(row, "id"), false, error);
@@ -172,4 +198,34 @@ json_t *approval_decide(Chains *chains, const char *id, Decision decision, const
         return NULL;
     announce(chains, decided);
     return describe(chains, decided);
+}
+
+json_t *approval_decide(Chains *chains, const char *id, Decision decision, const char *reason, GError **error)
+{
+    if (!check_size("The reason", reason, REASON_BYTES_MAX, error))
+        return NULL;
+    return decide(chains, id, &(Verdict){ decision, reason, REQUEST_LIFE_S }, error);
+}
+
+json_t *approval_cover(Chains *chains, const char *id, const char *folder, gint64 seconds, GError **error)
+{
+    json_auto_t *request = approval_get(chains, id, error);
+    if (!request)
+        return NULL;
+    const json_t *paths = json_object_get(request, "paths");
+    const char *first = json_string_value(json_array_get(paths, 0));
+    if (!first)
+        return fail_null(
+            error, JISR_ERROR_INVALID,
+            "Only a request to read files can be approved for a path and a time. Approve this one as it is.");
+    if (seconds < 1 || seconds > COVER_SECONDS_MAX)
+        return fail_null(error, JISR_ERROR_INVALID, "The time must be from 1 to %d seconds.", COVER_SECONDS_MAX);
+    g_autofree char *covers = g_canonicalize_filename(folder ?: first, "/");
+    if ((folder && *folder != '/') || !paths_within(paths, covers))
+        return fail_null(error, JISR_ERROR_INVALID,
+                         "The path must be absolute and free of links, and hold all the paths of the request. `jisr "
+                         "chains %s` shows them.",
+                         field_text(request, "approval_id"));
+    return decide(chains, field_text(request, "approval_id"), &(Verdict){ DECISION_APPROVE, NULL, seconds, covers },
+                  error);
 }

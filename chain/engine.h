@@ -83,6 +83,11 @@ bool approval_binds(Chains *chains, const Chain *now, const Chain *chain, GError
 /* Makes every open request and standing approval of the chain void. */
 bool approvals_close(Chains *chains, const Chain *chain, GError **error);
 
+/* consent.c */
+
+/* Whether there are paths, and all lie at or under `folder`. */
+bool paths_within(const json_t *paths, const char *folder);
+
 /* checklist.c */
 
 json_t *checklist_new(const json_t *texts, GError **error);

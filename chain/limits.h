@@ -17,3 +17,10 @@
 #define THOUGHTS_KEPT 50
 #define NOTE_KEY_BYTES_MAX 200
 #define NOTE_BYTES_MAX 16384
+
+/* Requests about single calls. */
+#define PENDING_CALLS_MAX 50 /* for each grant */
+#define REQUEST_BYTES_MAX 1048576
+#define REQUEST_LIFE_S 3600 /* undecided; and again for the decision */
+#define REQUEST_KEPT_S (30 * 86400)
+#define COVER_SECONDS_MAX 86400

@@ -95,7 +95,9 @@ Chain *chain_await(Chains *chains, const char *id, const char *grant, const Dead
     for (;;) {
         guint64 news = chains_news(chains);
         json_auto_t *pending =
-            db_row(chains->db, error, "SELECT 1 FROM approvals WHERE chain_id = ? AND +state = 'pending' LIMIT 1", id);
+            db_row(chains->db, error,
+                   "SELECT 1 FROM approvals WHERE chain_id = ?1 AND +state = 'pending' AND coalesce(until, ?2) >= ?2",
+                   id, clock_now());
         g_autoptr(Chain) chain = pending ? chain_load(chains, id, grant, error) : NULL;
         if (!chain || json_is_null(pending) || !chains_wait(chains, news, deadline))
             return g_steal_pointer(&chain);

@@ -1,5 +1,5 @@
 /* The owner's verbs for chains and approvals. All that a model wrote reaches the terminal through show(). */
-#include "base/text.h"
+#include "chain/limits.h"
 #include "gateway/cli/verb.h"
 
 #include <stdio.h>
@@ -22,13 +22,19 @@ static void show(const char *text, const char *line_break)
     }
 }
 
+static void show_quoted(const char *text)
+{
+    fputs("\n  | ", stdout);
+    show(text, "\n  | ");
+    putchar('\n');
+}
+
 static void show_block(const char *title, const char *text)
 {
     if (!text)
         return;
-    printf("\n%s\n  | ", title);
-    show(text, "\n  | ");
-    putchar('\n');
+    printf("\n%s", title);
+    show_quoted(text);
 }
 
 /* One line for each item, of the fields that the NULL-terminated `keys` name. */
@@ -65,11 +71,28 @@ static void show_plan(const json_t *view)
     show_rows("Checklist", json_object_get(view, "checklist"), KEYS("number", "state", "text", "reason"));
 }
 
+static void show_fields(const char *what, json_t *fields)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(fields, key, value) {
+        printf("\n%s ", what);
+        show(key, "");
+        g_autofree char *encoded = json_is_string(value) ? NULL : json_encode(value);
+        show_quoted(encoded ?: json_string_value(value));
+    }
+}
+
 static void show_request(const json_t *request)
 {
     printf("Request %s on %s: %s\n", field_text(request, "approval_id"), field_text_or(request, "host", "the gateway"),
            field_text(request, "state"));
     show_plan(request);
+    show_block("Tool", field_text(request, "tool"));
+    show_fields("Argument", json_object_get(request, "arguments"));
+    show_fields("Preview", json_object_get(request, "preview"));
+    g_autofree char *paths = json_object_get(request, "paths") ? json_encode(json_object_get(request, "paths")) : NULL;
+    show_block("Paths", paths);
 }
 
 static void show_chain(const json_t *chain)
@@ -165,7 +188,16 @@ static bool approve(const Command *command, GError **error)
             return false;
         id = field_text(request, "approval_id");
     }
-    json_auto_t *result = run_on(command, "approve", id, NULL, error);
+    json_auto_t *args = json_object();
+    field_set_text(args, "id", id);
+    field_copy(args, command->options, "path", NULL);
+    const char *minutes = field_text(command->options, "minutes");
+    gint64 count = 0;
+    if (minutes && !g_ascii_string_to_signed(minutes, 10, 1, COVER_SECONDS_MAX / 60, &count, NULL))
+        return fail(error, JISR_ERROR_INVALID, "--minutes takes a number from 1 to %d.", COVER_SECONDS_MAX / 60);
+    if (minutes)
+        field_set_int(args, "for_s", count * 60);
+    json_auto_t *result = command_owner(command, "approve", g_steal_pointer(&args), error);
     return print(command, result, show_outcome);
 }
 
@@ -192,17 +224,38 @@ static bool abort_chain(const Command *command, GError **error)
     return run_with_reason(command, "chain_abort", error);
 }
 
+static void show_pause(const json_t *state)
+{
+    puts(field_flag(state, "paused") ? "Writes are paused. `jisr resume` allows them again." : "Writes are allowed.");
+}
+
+static bool pause_writes(const Command *command, GError **error)
+{
+    json_auto_t *state = command_owner(command, "pause", json_object(), error);
+    return print(command, state, show_pause);
+}
+
+static bool resume_writes(const Command *command, GError **error)
+{
+    json_auto_t *state = command_owner(command, "resume", json_object(), error);
+    return print(command, state, show_pause);
+}
+
 const Verb chain_verbs[] = {
     { "chains", "[ID]", 0, 1, "List the chains, or show one chain or request.",
       OPTIONS(OPTION_JSON, { "live", NULL, "List only those that have not ended." },
               { "before", "ID", "List those older than this one." }),
       .run = chains },
-    { "approve", "ID", 1, 1, "Approve a request, or the one that a chain waits on.", OPTIONS(OPTION_JSON),
+    { "approve", "ID", 1, 1, "Approve a request, or the one that a chain waits on.",
+      OPTIONS(OPTION_JSON, { "path", "FOLDER", "For a read: also allow every read under this folder." },
+              { "minutes", "N", "For this long (15)." }),
       .run = approve },
     { "deny", "ID [REASON]", 1, G_MAXUINT, "Deny it, with a reason for the assistant.", OPTIONS(OPTION_JSON),
       .run = deny },
     { "revoke", "ID [REASON]", 1, G_MAXUINT, "Take an approval back.", OPTIONS(OPTION_JSON), .run = revoke_approval },
     { "abort", "ID [REASON]", 1, G_MAXUINT, "End a chain, leaving its changes in place.", OPTIONS(OPTION_JSON),
       .run = abort_chain },
+    { "pause", "", 0, 0, "Stop all writes.", OPTIONS(OPTION_JSON), .run = pause_writes },
+    { "resume", "", 0, 0, "Allow writes again.", OPTIONS(OPTION_JSON), .run = resume_writes },
     { 0 },
 };

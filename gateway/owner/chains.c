@@ -1,5 +1,6 @@
 /* The owner's controls over chains and approvals. */
 #include "chain/approval.h"
+#include "chain/consent.h"
 #include "chain/ledger.h"
 #include "chain/notes.h"
 #include "chain/scope.h"
@@ -9,6 +10,7 @@
 
 #define PAGE_DEFAULT 50
 #define PAGE_MAX 500
+#define COVER_SECONDS_DEFAULT 900
 
 static json_t *list_chains(Gateway *gateway, json_t *args, GError **error)
 {
@@ -58,6 +60,12 @@ static json_t *list_approvals(Gateway *gateway, G_GNUC_UNUSED json_t *args, GErr
     return approvals ? json_pack("{s:o}", "approvals", approvals) : NULL;
 }
 
+static json_t *list_covers(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
+{
+    json_t *approvals = approvals_covering(gateway->chains, error);
+    return approvals ? json_pack("{s:o}", "approvals", approvals) : NULL;
+}
+
 static json_t *get_approval(Gateway *gateway, json_t *args, GError **error)
 {
     return approval_get(gateway->chains, field_text(args, "id"), error);
@@ -65,6 +73,9 @@ static json_t *get_approval(Gateway *gateway, json_t *args, GError **error)
 
 static json_t *approve(Gateway *gateway, json_t *args, GError **error)
 {
+    if (field_text(args, "path") || json_object_get(args, "for_s"))
+        return approval_cover(gateway->chains, field_text(args, "id"), field_text(args, "path"),
+                              field_int(args, "for_s", COVER_SECONDS_DEFAULT), error);
     return approval_decide(gateway->chains, field_text(args, "id"), DECISION_APPROVE, NULL, error);
 }
 
@@ -76,6 +87,21 @@ static json_t *deny(Gateway *gateway, json_t *args, GError **error)
 static json_t *revoke_approval(Gateway *gateway, json_t *args, GError **error)
 {
     return approval_decide(gateway->chains, field_text(args, "id"), DECISION_REVOKE, field_text(args, "reason"), error);
+}
+
+static json_t *get_pause(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
+{
+    return chains_pause_state(gateway->chains, error);
+}
+
+static json_t *pause_writes(Gateway *gateway, json_t *args, GError **error)
+{
+    return chains_set_paused(gateway->chains, true, error) ? get_pause(gateway, args, error) : NULL;
+}
+
+static json_t *resume_writes(Gateway *gateway, json_t *args, GError **error)
+{
+    return chains_set_paused(gateway->chains, false, error) ? get_pause(gateway, args, error) : NULL;
 }
 
 /* clang-format off */
@@ -93,9 +119,16 @@ const OwnerAction chain_actions[] = {
     { "chain_get", "Show a chain with its steps, notes and changes.", false, PARAMS(CHAIN_ID), get_chain },
     { "chain_abort", "End a chain, leaving its changes in place.", true, PARAMS(CHAIN_ID, REASON), abort_chain },
     { "approval_list", "List the requests that wait for a decision.", false, PARAMS(), list_approvals },
+    { "cover_list", "List the approvals that allow reads under a path for a time.", false, PARAMS(), list_covers },
     { "approval_get", "Show a request.", false, PARAMS(REQUEST_ID), get_approval },
-    { "approve", "Approve a request.", true, PARAMS(REQUEST_ID), approve },
+    { "approve", "Approve a request.", true,
+      PARAMS(REQUEST_ID, { "path", PARAM_TEXT, OPTIONAL, "For a read: also allow every read under this folder." },
+             { "for_s", PARAM_INT, OPTIONAL, "For this many seconds (900)." }),
+      approve },
     { "deny", "Deny a request.", true, PARAMS(REQUEST_ID, REASON), deny },
     { "revoke", "Take an approval back.", true, PARAMS(REQUEST_ID, REASON), revoke_approval },
+    { "pause_get", "Tell whether writes are paused.", false, PARAMS(), get_pause },
+    { "pause", "Stop all writes.", true, PARAMS(), pause_writes },
+    { "resume", "Allow writes again.", true, PARAMS(), resume_writes },
     { 0 },
 };

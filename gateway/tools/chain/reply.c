@@ -2,21 +2,38 @@
 
 #include "chain/gate.h"
 #include "chain/view.h"
+#include "gateway/tools/chain/report.h"
 
-json_t *chain_reply(Call *call, const Chain *chain, G_GNUC_UNUSED GError **error)
+static bool add_brief(Call *call, const Chain *chain, json_t *reply, GError **error)
 {
-    json_t *reply = chain_summary(chain);
+    g_autofree char *brief = bundle_brief(call->gateway->bundle, chain->stage, chain->task);
+    field_set_text(reply, "brief", brief);
+    if (chain->stage != STAGE_SECURITY && chain->stage != STAGE_REVIEW && chain->stage != STAGE_DELIVER)
+        return true;
+    g_autofree char *changes = report_changes(call->gateway, chain, error);
+    if (changes)
+        field_set_format(reply, "brief", "%s\n\n## What this chain changed, from the ledger\n\n%s", brief ?: "",
+                         changes);
+    return changes != NULL;
+}
+
+json_t *chain_reply(Call *call, const Chain *chain, GError **error)
+{
+    json_auto_t *reply = chain_summary(chain);
+    if (chain->state == CHAIN_DELIVERED &&
+        json_object_set_new(reply, "report", report_delivery(call->gateway, chain, error)) != 0)
+        return NULL;
     if (!chain_is_live(chain))
-        return reply;
+        return g_steal_pointer(&reply);
     if (chain->stage == STAGE_TASKS || chain->stage == STAGE_BUILD)
         json_object_set(reply, "scope", chain->scope);
     if (chain->stage == STAGE_BUILD)
         json_object_set(reply, "checklist", chain->checklist);
     if (chain->stage == STAGE_TEST)
         json_object_set(reply, "checks", chain->checks);
-    g_autofree char *brief = bundle_brief(call->gateway->bundle, chain->stage, chain->task);
-    field_set_text(reply, "brief", brief);
-    return reply;
+    if (chain->stage == STAGE_REVIEW)
+        field_set_text(reply, "task", chain->task);
+    return add_brief(call, chain, reply, error) ? g_steal_pointer(&reply) : NULL;
 }
 
 /* The stage's name is left out, for its letter case, and stands in the move. */

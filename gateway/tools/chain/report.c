@@ -1,0 +1,74 @@
+#include "gateway/tools/chain/report.h"
+
+#include "base/text.h"
+#include "chain/ledger.h"
+
+#define LIST_BYTES 10000
+#define FLAGGED_LIST_BYTES 20000
+#define FILES_SHOWN 20
+#define LINE_BYTES 1000
+
+/* A name that holds a line break must not read as another line of the list. */
+static void add_line(GString *out, const char *lead, const char *text)
+{
+    g_autofree char *line = text_shorten(text, LINE_BYTES);
+    g_string_append_printf(out, "%s%s\n", lead, g_strdelimit(line, "\r\n", ' '));
+}
+
+static void add_change(GString *out, const json_t *change)
+{
+    g_autofree char *head =
+        g_strdup_printf("%s (%s, %s): %s", field_text(change, "change_id"), field_text(change, "tool"),
+                        field_text(change, "state"), field_text_or(change, "summary", ""));
+    add_line(out, "- ", head);
+    const json_t *files = json_object_get(change, "files");
+    for (size_t i = 0; i < MIN(json_array_size(files), FILES_SHOWN); i++) {
+        const json_t *file = json_array_get(files, i);
+        g_autofree char *line =
+            g_strjoin(" ", field_text_or(file, "action", "changed"), field_text(file, "path"), NULL);
+        add_line(out, "  - ", line);
+    }
+    if (json_array_size(files) > FILES_SHOWN)
+        g_string_append_printf(out, "  - and %zu more files\n", json_array_size(files) - FILES_SHOWN);
+    FOR_JSON(flag, json_object_get(change, "flags")) {
+        g_autofree char *encoded = json_encode(flag);
+        add_line(out, "  - FLAG: ", json_string_value(flag) ?: encoded);
+    }
+}
+
+static char *list_changes(const Chain *chain, const json_t *changes)
+{
+    GString *out = g_string_new(json_array_size(changes) ? NULL : "The chain has changed nothing.\n");
+    size_t left_out = 0;
+    FOR_JSON(change, changes) {
+        if (out->len < (json_array_size(json_object_get(change, "flags")) ? FLAGGED_LIST_BYTES : LIST_BYTES))
+            add_change(out, change);
+        else
+            left_out++;
+    }
+    if (left_out)
+        g_string_append_printf(out, "- and %zu more: call change_read {\"chain_id\":\"%s\"}\n", left_out, chain->id);
+    return g_string_free(out, false);
+}
+
+char *report_changes(Gateway *gateway, const Chain *chain, GError **error)
+{
+    json_auto_t *changes = ledger_of_chain(gateway->db, chain->id, error);
+    return changes ? list_changes(chain, changes) : NULL;
+}
+
+json_t *report_delivery(Gateway *gateway, const Chain *chain, GError **error)
+{
+    json_auto_t *changes = ledger_of_chain(gateway->db, chain->id, error);
+    if (!changes)
+        return NULL;
+    g_autofree char *list = list_changes(chain, changes);
+    json_t *report = json_pack("{s:s,s:s,s:O}", "task", chain->task, "changes", list, "checks", chain->checks);
+    if (json_array_size(changes) > 0)
+        field_set_format(report, "undo",
+                         "The owner can take all of it back with `jisr undo %s`, or one change with `jisr undo "
+                         "CHANGE_ID`, except what the approval marked as not undoable. An assistant needs a new chain, "
+                         "and then change_undo with that change_id.",
+                         chain->id);
+    return report;
+}
