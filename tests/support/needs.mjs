@@ -2,8 +2,8 @@
 import { accessSync, constants } from 'node:fs';
 import { join } from 'node:path';
 
-/** Starts the reason of a skip that no installation could have avoided. scripts/run-tests looks for it. */
-const UNAVOIDABLE = 'cannot run here: ';
+/** Starts the reason of a skip that no installation could have avoided. tests/run.mjs looks for it. */
+export const UNAVOIDABLE = 'cannot run here: ';
 
 export const isRoot = process.getuid() === 0;
 
