@@ -1,12 +1,24 @@
-/* The agents, skills and commands that guide an assistant. Immutable once loaded. */
+/* The agents, skills and commands that guide an assistant. Safe from any thread.
+ * No file is read until something is asked for, so the bundle costs nothing at start-up. */
 #pragma once
-#include "chain/chain.h"
+#include "chain/bundle/catalog.h"
+
+/* In bytes, so also in characters. */
+#define BRIEF_LIMIT 6000
 
 typedef struct Bundle Bundle;
 
 /* `shipped` is our own folder. `owner` need not exist, and its items win. One bad file affects only itself. */
 Bundle *bundle_load(const char *shipped, const char *owner, GError **error);
 void bundle_free(Bundle *bundle);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bundle, bundle_free)
 
-/* What to tell the model as it enters `stage`: that stage's agent and skill, and the runbooks that fit `task`. */
+/* What the folders held when they were last read. The caller's reference outlasts a reload. */
+Catalog *bundle_catalog(const Bundle *bundle);
+
+/* Has the folders read again at their next use. */
+void bundle_reload(Bundle *bundle);
+
+/* What to tell the model as it enters `stage`: that stage's agent and skill, and the runbooks that fit `task`.
+ * Empty for STAGE_DONE. */
 char *bundle_brief(const Bundle *bundle, Stage stage, const char *task);

@@ -1,0 +1,6 @@
+/* The text that a model is given as it enters a stage. */
+#pragma once
+#include "chain/bundle/catalog.h"
+
+/* Shorter than BRIEF_LIMIT, and says how to finish the stage, whatever the owner's files hold. */
+char *brief_compose(const Catalog *catalog, Stage stage, const char *task);

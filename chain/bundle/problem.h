@@ -1,0 +1,10 @@
+/* What is wrong with a file of the bundle, kept for its author instead of failing the load. */
+#pragma once
+#include "base/json.h"
+
+typedef struct {
+    json_t *list; /* of {"file", "line", "problem"} */
+    const char *file;
+} Problems;
+
+void problem_add(const Problems *problems, unsigned line, const char *format, ...) G_GNUC_PRINTF(3, 4);
