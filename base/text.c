@@ -79,3 +79,23 @@ bool path_within(const char *path, const char *folder)
     size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
 }
+
+static bool is_invisible(gunichar character)
+{
+    GUnicodeType type = g_unichar_type(character);
+    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT || type == G_UNICODE_LINE_SEPARATOR ||
+           type == G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+char *text_make_visible(const char *text)
+{
+    GString *out = g_string_sized_new(strlen(text));
+    for (; *text; text = g_utf8_next_char(text)) {
+        gunichar character = g_utf8_get_char(text);
+        if (character != '\n' && character != '\t' && is_invisible(character))
+            g_string_append_printf(out, "<U+%04X>", character);
+        else
+            g_string_append_unichar(out, character);
+    }
+    return g_string_free(out, false);
+}

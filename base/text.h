@@ -20,3 +20,7 @@ char *text_quote_argv(const char *const *argv);
 
 /* Whether `path` is `folder` or lies beneath it. Both are absolute and normal. */
 bool path_within(const char *path, const char *folder);
+
+/* Spells out as <U+XXXX> whatever could move a cursor, hide text or reorder it. Line feeds and tabs stay.
+ * `text` is UTF-8. */
+char *text_make_visible(const char *text);

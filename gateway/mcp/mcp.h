@@ -16,6 +16,8 @@ typedef struct {
     /* Optional: whether the client has given this request up. */
     bool (*cancelled)(void *data);
     void *data;
+    /* Tells apart the streams of one grant, on which request ids may repeat. NULL over HTTP. */
+    const void *connection;
 } McpPeer;
 
 /* Answers one message, or one batch. NULL means that no answer is due. */

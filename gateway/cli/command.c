@@ -1,0 +1,26 @@
+/* What the verbs share. */
+#include "base/text.h"
+#include "gateway/cli/verb.h"
+#include "gateway/local/client.h"
+#include "gateway/tools/render.h"
+
+json_t *command_owner(const Command *command, const char *action, json_t *args, GError **error)
+{
+    json_auto_t *message = json_pack("{s:s, s:o*}", "action", action, "args", args);
+    json_auto_t *answer = local_ask(command->settings, &service_owner, message, error);
+    if (answer && !json_object_get(answer, "result"))
+        json_to_error(json_object_get(answer, "error"), error);
+    return json_incref(json_object_get(answer, "result"));
+}
+
+void command_print(const Command *command, const json_t *result)
+{
+    if (field_flag(command->options, "json")) {
+        g_autofree char *json = json_dumps(result, JSON_INDENT(2) | JSON_ENCODE_ANY);
+        g_print("%s\n", json);
+        return;
+    }
+    g_autofree char *text = render_text((json_t *)result);
+    g_autofree char *visible = text_make_visible(text);
+    g_print("%s", visible);
+}

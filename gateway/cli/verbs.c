@@ -1,0 +1,14 @@
+#include "gateway/cli/cli.h"
+
+extern const Verb serve_verbs[], call_verbs[], access_verbs[], chain_verbs[];
+
+/* In the order of --help. */
+/* clang-format off */
+const Verb *const verb_subjects[] = {
+    serve_verbs,
+    call_verbs,
+    access_verbs,
+    chain_verbs,
+    NULL,
+};
+/* clang-format on */

@@ -1,0 +1,35 @@
+#include "gateway/cli/cli.h"
+
+#include <jansson.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+/* One plain line to stderr, which suits both a terminal and the journal. */
+static void log_line(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level, const char *message,
+                     G_GNUC_UNUSED void *data)
+{
+    g_printerr("jisr: %s\n", message);
+}
+
+static void print_out(const char *text)
+{
+    fputs(text, stdout);
+    fflush(stdout);
+}
+
+static void print_error(const char *text)
+{
+    fputs(text, stderr);
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv)
+{
+    umask(077);
+    signal(SIGPIPE, SIG_IGN);
+    json_object_seed(0);
+    /* GLib would recode our UTF-8 for the locale, which is ASCII under systemd. */
+    g_set_print_handler(print_out);
+    g_set_printerr_handler(print_error);
+    g_log_set_handler(NULL, G_LOG_LEVEL_MESSAGE, log_line, NULL);
+    return cli_run(argv + 1);
+}

@@ -1,0 +1,59 @@
+/* tools/list and tools/call. */
+#include "gateway/mcp/running.h"
+#include "gateway/tools/call.h"
+#include "gateway/tools/dispatch.h"
+#include "gateway/tools/listing.h"
+#include "gateway/tools/render.h"
+
+json_t *mcp_tools_list(McpRequest *request)
+{
+    if (field_text(request->params, "cursor") && !field_is(request->params, "cursor", ""))
+        return mcp_refuse(request, RPC_INVALID_PARAMS, "The tool list is one page, and has no cursor.");
+    return json_pack("{s:o}", "tools", tools_listing());
+}
+
+static json_t *text_block(const char *text)
+{
+    return json_pack("{s:s, s:o}", "type", "text", "text", json_from_bytes(text, strlen(text)));
+}
+
+/* Text only: clients check structuredContent even on an error, and show the model nothing but the text. */
+static json_t *from_error(const GError *error)
+{
+    g_autofree char *text = g_strconcat(error_word(error), ": ", error->message, NULL);
+    return json_pack("{s:[o], s:b}", "content", text_block(text), "isError", true);
+}
+
+static json_t *from_result(json_t *result)
+{
+    json_auto_t *image = json_incref(json_object_get(result, "image"));
+    if (image)
+        json_object_set(result, "image", json_object_get(image, "mime"));
+    g_autofree char *text = render_text(result);
+    json_t *content = json_pack("[o]", text_block(text));
+    if (image)
+        json_array_append_new(content,
+                              json_pack("{s:s, s:O, s:O}", "type", "image", "mimeType", json_object_get(image, "mime"),
+                                        "data", json_object_get(image, "data")));
+    return json_pack("{s:o, s:O}", "content", content, "structuredContent", result);
+}
+
+json_t *mcp_tools_call(McpRequest *request)
+{
+    const char *name = field_text(request->params, "name");
+    if (!name)
+        return mcp_refuse(request, RPC_INVALID_PARAMS, "tools/call needs the tool's name.");
+
+    g_autoptr(Running) running = running_begin(request);
+    Deadline deadline = deadline_in(CALL_SECONDS);
+    deadline.cancelled = running_is_cancelled;
+    deadline.data = running;
+
+    g_autoptr(GError) error = NULL;
+    json_auto_t *result = dispatch(request->peer->gateway, request->peer->who, name,
+                                   json_object_get(request->params, "arguments"), &deadline, &error);
+    request->abandoned = running_is_cancelled(running);
+    if (result)
+        return from_result(result);
+    return tool_find(name) ? from_error(error) : mcp_refuse(request, RPC_INVALID_PARAMS, "%s", error->message);
+}

@@ -1,0 +1,57 @@
+#include "gateway/tools/call.h"
+
+#include "chain/gate.h"
+
+bool call_needs(Call *call, GError **error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *entry = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    if (call->who->owner)
+        return true;
+    if (!call->chain)
+        return fail(error, JISR_ERROR_NO_CHAIN,
+                    "This needs the chain_id of an approved chain with \"%s\" in its scope. Call chain_start.", entry);
+    return (call->tool->effect == EFFECT_WRITE || gate_open(call->gateway->chains, call->chain, error)) &&
+           gate_covers(call->chain, entry, error);
+}
+
+static json_t *exchange(Call *call, const char *op, RemoteEffect effect, const Message *request, GBytes **ret_body,
+                        GError **error)
+{
+    g_auto(Message) reply = { 0 };
+    if (!remote_call(call->host->remote, op, effect, request, &call->deadline, &reply, error))
+        return NULL;
+    if (ret_body)
+        *ret_body = g_steal_pointer(&reply.body) ?: g_bytes_new_static("", 0);
+    return g_steal_pointer(&reply.head);
+}
+
+/* A permit is never taken from the arguments, whatever a handler passes on. */
+static json_t *head_from(json_t *args)
+{
+    json_t *head = json_copy(args) ?: json_object();
+    json_object_del(head, "permit");
+    return head;
+}
+
+json_t *call_read(Call *call, const char *op, json_t *args, GBytes *body, GBytes **ret_body, GError **error)
+{
+    json_auto_t *head = head_from(args);
+    return exchange(call, op, REMOTE_READ, &(Message){ head, body }, ret_body, error);
+}
+
+json_t *call_write(Call *call, const char *op, json_t *args, GBytes *body, GBytes **ret_body, GError **error)
+{
+    g_assert(call->change_id);
+    json_t *permit = json_pack("{s:s, s:b}", "change_id", call->change_id, "dry_run", call->dry_run);
+    if (call->chain) {
+        field_set_text(permit, "chain_id", call->chain->id);
+        json_object_set(permit, "scope", call->chain->scope);
+    }
+    json_auto_t *head = head_from(args);
+    json_object_set_new(head, "permit", permit);
+    return exchange(call, op, call->dry_run ? REMOTE_READ : REMOTE_WRITE, &(Message){ head, body }, ret_body, error);
+}

@@ -1,0 +1,174 @@
+#include "gateway/tools/dispatch.h"
+
+#include "base/random.h"
+#include "chain/gate.h"
+#include "gateway/tools/bound.h"
+#include "gateway/tools/change/settle.h"
+#include "gateway/tools/listing.h"
+#include "gateway/tools/params.h"
+#include "gateway/tools/record.h"
+#include "gateway/tools/repeat.h"
+
+static void call_clear(Call *call)
+{
+    json_decref(call->args);
+    g_clear_pointer(&call->chain, chain_free);
+    g_free(call->change_id);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
+
+static const char *given_text(const Call *call, const char *name)
+{
+    const char *text = arg_text(call, name);
+    return text && *text ? text : NULL;
+}
+
+static bool check_caller(Call *call, GError **error)
+{
+    if (call->tool->effect == EFFECT_READ || !call->who->read_only)
+        return true;
+    return fail(error, JISR_ERROR_DENIED,
+                "This connection is read-only, so it cannot call %s. To make changes, the owner must connect it again "
+                "and choose full access.",
+                call->tool->name);
+}
+
+static bool find_chain(Call *call, GError **error)
+{
+    const Param *declared = call->tool->any_chain ? NULL : params_find(call->tool->params, "chain_id");
+    const char *id = given_text(call, "chain_id");
+    bool gated = call->tool->effect == EFFECT_WRITE && !call->who->owner;
+    if (!gated && !(declared && (id || declared->need == REQUIRED)))
+        return true;
+    call->chain = gate_live_chain(call->gateway->chains, id, call->who->grant, error);
+    return call->chain != NULL;
+}
+
+static bool check_arguments(Call *call, GError **error)
+{
+    g_autofree Param *params = tool_params(call->tool);
+    if (call->who->owner && call->tool->effect == EFFECT_WRITE)
+        params[0].need = OPTIONAL;
+    json_t *checked = params_check(params, call->tool->name, call->args, error);
+    if (!checked)
+        return false;
+    json_decref(call->args);
+    call->args = checked;
+    call->dry_run = (call->tool->flags & TOOL_PREVIEWS) && arg_flag(call, "dry_run");
+    return true;
+}
+
+static bool find_host(Call *call, GError **error)
+{
+    const char *name = given_text(call, "host");
+    if (call->chain && name && g_ascii_strcasecmp(name, call->chain->host) != 0)
+        return fail(error, JISR_ERROR_OUT_OF_SCOPE,
+                    "Chain %s belongs to host %s. Leave `host` out, or call chain_start for that other host.",
+                    call->chain->id, call->chain->host);
+    if (!call->chain && !(call->tool->flags & TOOL_HOST) && call->tool->effect != EFFECT_WRITE)
+        return true;
+    call->host = gateway_host(call->gateway, call->chain ? call->chain->host : name, error);
+    return call->host != NULL;
+}
+
+static bool check_gate(Call *call, GError **error)
+{
+    const Tool *tool = call->tool;
+    if (tool->effect == EFFECT_WRITE && !call->who->owner) {
+        if (tool->takes_back && tool->takes_back(call))
+            return true;
+        if (!gate_open(call->gateway->chains, call->chain, error))
+            return false;
+    }
+    for (const char *const *entry = tool->scope; entry && *entry; entry++)
+        if (!call_needs(call, error, "%s", *entry))
+            return false;
+    return !tool->needs || tool->needs(call, error);
+}
+
+/* Everything that can refuse a call, in order. */
+static bool admit(Call *call, GError **error)
+{
+    static bool (*const steps[])(Call *, GError **) = { check_caller, find_chain, check_arguments, find_host,
+                                                        check_gate };
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        if (!steps[i](call, error))
+            return false;
+    return true;
+}
+
+static json_t *run_handler(Call *call, GError **error)
+{
+    json_auto_t *result = call->tool->run(call, error);
+    if (!result)
+        return NULL;
+    if (call->dry_run)
+        field_set_flag(result, "dry_run", true);
+    else
+        field_set_text(result, "change_id", call->change_id);
+    return g_steal_pointer(&result);
+}
+
+/* Takes `result`, which may be NULL. */
+static json_t *present(const Call *call, json_t *result)
+{
+    json_auto_t *whole = result;
+    json_object_del(whole, "recovery");
+    return whole ? bound_result(whole, call->budget) : NULL;
+}
+
+static json_t *run_write(Call *call, GError **failure)
+{
+    json_t *result = NULL;
+    Flight *flight = flight_begin(call, &result, failure);
+    bool begun =
+        flight && changes_settle(call->gateway, call->host, &call->deadline, failure) && record_intent(call, failure);
+    if (begun) {
+        result = run_handler(call, failure);
+        record_change(call, result, *failure);
+        result = present(call, result);
+    }
+    if (flight)
+        flight_end(call, flight, result, *failure);
+    if (!begun) {
+        g_clear_pointer(&call->change_id, g_free);
+        record_call(call, call->tool->name, *failure);
+    }
+    return result;
+}
+
+static json_t *run_call(Call *call, const char *name, GError **failure)
+{
+    json_t *result = NULL;
+    if (!call->tool) {
+        error_set(failure, JISR_ERROR_NOT_FOUND, "There is no tool \"%.80s\". Refresh the connector's tool list.",
+                  name);
+    } else if (admit(call, failure)) {
+        call->change_id = call->tool->effect == EFFECT_WRITE ? random_id("chg") : NULL;
+        if (call->change_id && !call->dry_run)
+            return run_write(call, failure);
+        result = present(call, run_handler(call, failure));
+    }
+    record_call(call, name, *failure);
+    return result;
+}
+
+json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_t *args, const Deadline *deadline,
+                 GError **error)
+{
+    g_auto(Call) call = {
+        .gateway = gateway,
+        .who = who,
+        .tool = tool_find(tool),
+        .args = json_incref(args),
+        .deadline = *deadline,
+        .budget = CALL_BUDGET,
+    };
+    call.change_kind = call.tool ? call.tool->change_kind : NULL;
+
+    GError *failure = NULL;
+    json_t *result = run_call(&call, tool, &failure);
+    if (failure)
+        g_propagate_error(error, failure);
+    return result;
+}

@@ -1,0 +1,40 @@
+#include "gateway/tools/tool.h"
+
+extern const Tool tool_bundle_read, tool_chain_advance, tool_chain_note, tool_chain_return, tool_chain_start,
+    tool_chain_status, tool_chain_tasks;
+extern const Tool tool_file_list, tool_file_read, tool_file_search;
+extern const Tool tool_file_edit, tool_file_write;
+extern const Tool tool_change_read, tool_change_undo;
+
+/* Some clients try the first tool to test a connection, so it is a harmless one. */
+/* clang-format off */
+const Tool *const tools[] = {
+    &tool_chain_status,
+    &tool_chain_start,
+    &tool_chain_advance,
+    &tool_chain_tasks,
+    &tool_chain_note,
+    &tool_chain_return,
+    &tool_bundle_read,
+
+    &tool_file_list,
+    &tool_file_read,
+    &tool_file_search,
+
+    &tool_file_write,
+    &tool_file_edit,
+
+    &tool_change_read,
+    &tool_change_undo,
+
+    NULL,
+};
+/* clang-format on */
+
+const Tool *tool_find(const char *name)
+{
+    for (const Tool *const *tool = tools; *tool; tool++)
+        if (g_strcmp0((*tool)->name, name) == 0)
+            return *tool;
+    return NULL;
+}
