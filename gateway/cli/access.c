@@ -1,5 +1,6 @@
 /* The verbs that decide who gets in. */
 #include "gateway/cli/verb.h"
+#include "gateway/oauth/clients.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -104,6 +105,24 @@ static bool run_grant_revoke(const Command *command, GError **error)
     return show(command, "grant_revoke", first_word(command, "id"), error);
 }
 
+static bool run_client_add(const Command *command, GError **error)
+{
+    json_t *args = first_word(command, "name");
+    json_object_set_new(args, "redirect_uris", json_from_strv((const char *const *)command->words + 1));
+    field_set_flag(args, "with_secret", field_flag(command->options, "secret"));
+    return show(command, "client_add", args, error);
+}
+
+static bool run_client_list(const Command *command, GError **error)
+{
+    return show(command, "client_list", json_object(), error);
+}
+
+static bool run_client_remove(const Command *command, GError **error)
+{
+    return show(command, "client_remove", first_word(command, "id"), error);
+}
+
 const Verb access_verbs[] = {
     { "password", "", 0, 0, "Set the owner's password, from the terminal or stdin.", .run = run_password },
     { "token create", "NAME", 1, 1, "Print a new bearer token, for a client without OAuth.",
@@ -113,5 +132,11 @@ const Verb access_verbs[] = {
     { "grant list", "", 0, 0, "List the clients that have signed in with OAuth.", OPTIONS(OPTION_JSON),
       .run = run_grant_list },
     { "grant revoke", "ID", 1, 1, "Sign one of them out.", .run = run_grant_revoke },
+    { "client add", "NAME REDIRECT_URI...", 2, 1 + CLIENT_MOST_REDIRECTS,
+      "Register an OAuth client that cannot register itself.",
+      OPTIONS({ "secret", NULL, "Give it a secret, which is printed once." }, OPTION_JSON), .run = run_client_add },
+    { "client list", "", 0, 0, "List the OAuth clients that were added or approved.", OPTIONS(OPTION_JSON),
+      .run = run_client_list },
+    { "client remove", "ID", 1, 1, "Forget an OAuth client, and sign it out.", .run = run_client_remove },
     { 0 },
 };

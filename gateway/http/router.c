@@ -1,19 +1,29 @@
 #include "gateway/http/router.h"
 
+#include "gateway/console/pages.h"
+#include "gateway/console/session.h"
 #include "gateway/http/traffic.h"
 #include "gateway/oauth/grants.h"
+#include "gateway/oauth/problem.h"
 
 #define PREFLIGHT_SECONDS 7200
 
 /* These yield false, which stops the request. */
 static bool refuse(Request *request, unsigned status, const char *word, const char *message)
 {
-    reply_problem(request, status, word, message);
+    bool browser = request->route ? request->route->audience == AUDIENCE_PAGE
+                                  : strstr(request_header(request, "Accept") ?: "", "text/html") != NULL;
+    if (browser)
+        page_reply_problem(request, status, message);
+    else
+        reply_problem(request, status, word, message);
     return false;
 }
 
 static bool refuse_for(Request *request, const GError *error)
 {
+    if (request->route->audience == AUDIENCE_OAUTH)
+        return refuse(request, oauth_status(error), oauth_word(error), error->message);
     return refuse(request, error_http_status(error), error_word(error), error->message);
 }
 
@@ -107,11 +117,32 @@ static bool check_bearer(Request *request)
     return true;
 }
 
+static bool check_owner(Request *request)
+{
+    g_autoptr(GError) error = NULL;
+    if (session_resume(request, &error))
+        return true;
+    if (error)
+        return refuse_for(request, error);
+    if (request->route->audience == AUDIENCE_PAGE && !g_str_equal(request->method, "POST"))
+        return !reply_login_first(request);
+    return refuse(request, MHD_HTTP_FORBIDDEN, "refused",
+                  "You are not signed in, so nothing was done. Go back, reload the page, and sign in.");
+}
+
+static bool check_csrf(Request *request)
+{
+    return request->route->guard != GUARD_OWNER || g_str_equal(request->route->method, "GET") ||
+           session_check_csrf(request) ||
+           refuse(request, MHD_HTTP_FORBIDDEN, "refused",
+                  "This form is not from your present session, so nothing was done. Go back, and reload the page.");
+}
+
 static bool check_guard(Request *request)
 {
     if (request->route->guard == GUARD_PUBLIC)
         return true;
-    if (!check_bearer(request))
+    if (!(request->route->guard == GUARD_BEARER ? check_bearer(request) : check_owner(request)))
         return false;
     return traffic_seat(request) || refuse_for_now(request, "Too many requests are running. Try again in a moment.");
 }
@@ -149,6 +180,6 @@ void router_run(Request *request)
     g_autoptr(GError) error = NULL;
     if (!traffic_enter(request))
         refuse_for_now(request, "The gateway is stopping. Nothing was done. Try again in a moment.");
-    else if (!request->route->run(request, &error))
+    else if (check_csrf(request) && !request->route->run(request, &error))
         refuse_for(request, error);
 }

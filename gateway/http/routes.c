@@ -1,8 +1,28 @@
-/* Every address that the gateway answers. */
+/* Every address that the gateway answers. With an issuer that has a path, each is served under that path too. */
+#include "gateway/console/pages.h"
 #include "gateway/http/endpoints.h"
+#include "gateway/oauth/endpoints.h"
 
 const Route routes[] = {
     { "POST", "/mcp", GUARD_BEARER, AUDIENCE_API, BODY_MCP, serve_mcp },
     { "GET", "/healthz", GUARD_PUBLIC, AUDIENCE_API, BODY_NONE, serve_health },
+
+    { "GET", "/.well-known/oauth-protected-resource*", GUARD_PUBLIC, AUDIENCE_OAUTH, BODY_NONE,
+      serve_resource_metadata },
+    { "GET", "/.well-known/oauth-authorization-server*", GUARD_PUBLIC, AUDIENCE_OAUTH, BODY_NONE,
+      serve_server_metadata },
+    { "POST", "/register", GUARD_PUBLIC, AUDIENCE_OAUTH, BODY_FORM, serve_register },
+    { "POST", "/token", GUARD_PUBLIC, AUDIENCE_OAUTH, BODY_FORM, serve_token },
+    { "POST", "/revoke", GUARD_PUBLIC, AUDIENCE_OAUTH, BODY_FORM, serve_revoke },
+    { "GET", "/authorize", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_consent },
+    { "POST", "/consent", GUARD_OWNER, AUDIENCE_PAGE, BODY_FORM, post_consent },
+
+    { "GET", "/assets/*", GUARD_PUBLIC, AUDIENCE_PAGE, BODY_NONE, serve_asset },
+    { "GET", "/login", GUARD_PUBLIC, AUDIENCE_PAGE, BODY_NONE, show_login },
+    { "POST", "/login", GUARD_PUBLIC, AUDIENCE_PAGE, BODY_FORM, post_login },
+    { "POST", "/logout", GUARD_OWNER, AUDIENCE_PAGE, BODY_FORM, post_logout },
+    { "GET", "/", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_approvals },
+    { "GET", "/approve/*", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_approval },
+    { "POST", "/approve/*", GUARD_OWNER, AUDIENCE_PAGE, BODY_FORM, post_approval },
     { 0 },
 };

@@ -129,5 +129,6 @@ bool site_is_resource(const Site *site, const char *resource)
     g_autoptr(GUri) uri = parse_url(resource);
     if (!uri || g_uri_get_fragment(uri))
         return false;
-    return same_place(uri, site->mcp) || (same_origin(uri, site->mcp) && same_path(g_uri_get_path(uri), "/"));
+    return same_place(uri, site->mcp) || (same_origin(uri, site->mcp) && same_path(g_uri_get_path(uri), "/")) ||
+           is_listed(uri, site->settings->oauth_resources, same_place);
 }

@@ -1,15 +1,16 @@
 /* The owner's controls over who gets in: the password, tokens, and the grants and clients of OAuth. */
 #include "base/clock.h"
 #include "gateway/console/password.h"
+#include "gateway/oauth/clients.h"
 #include "gateway/oauth/grants.h"
+#include "gateway/oauth/redirect.h"
 #include "gateway/owner/owner.h"
-
-#define NAME_MOST_BYTES 100
 
 static bool check_name(const char *name, GError **error)
 {
-    return (strlen(name) <= NAME_MOST_BYTES && g_regex_match_simple("^[^\\p{C}]+\\z", name, 0, 0)) ||
-           fail(error, JISR_ERROR_INVALID, "A name is one line of visible text, of at most %d bytes.", NAME_MOST_BYTES);
+    return (strlen(name) <= CLIENT_NAME_MOST_BYTES && g_regex_match_simple("^[^\\p{C}]+\\z", name, 0, 0)) ||
+           fail(error, JISR_ERROR_INVALID, "A name is one line of visible text, of at most %d bytes.",
+                CLIENT_NAME_MOST_BYTES);
 }
 
 /* {key: rows}, with the columns that SQLite holds as numbers spelled for people. Takes `rows`. */
@@ -88,6 +89,39 @@ static json_t *revoke_grant(Gateway *gateway, json_t *args, GError **error)
                     "grant", id, error);
 }
 
+static json_t *add_client(Gateway *gateway, json_t *args, GError **error)
+{
+    json_t *uris = json_object_get(args, "redirect_uris");
+    if (json_array_size(uris) == 0 || json_array_size(uris) > CLIENT_MOST_REDIRECTS)
+        return fail_null(error, JISR_ERROR_INVALID, "A client has from 1 to %d redirect URIs.", CLIENT_MOST_REDIRECTS);
+    FOR_TEXT(uri, uris)
+        if (!redirect_is_usable(uri))
+            return fail_null(error, JISR_ERROR_INVALID,
+                             "%s cannot be a redirect URI. Use https, http on localhost or an application's own "
+                             "scheme, with no fragment or user name.",
+                             uri);
+    Registration registration = { NULL, "owner", field_text(args, "name"), uris, field_flag(args, "with_secret") };
+    json_auto_t *client = check_name(registration.name, error) ? client_save(gateway->db, &registration, error) : NULL;
+    json_t *result = client ? json_object() : NULL;
+    if (result)
+        field_copy(result, client, "client_id", "client_secret", NULL);
+    return result;
+}
+
+static json_t *list_clients(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
+{
+    return listing("clients", db_rows(gateway->db, error,
+                                      "SELECT client_id, name, kind, secret_hash IS NOT NULL AS has_secret, created_at,"
+                                      " redirect_uris FROM clients WHERE approved OR kind = 'owner' ORDER BY rowid"));
+}
+
+static json_t *remove_client(Gateway *gateway, json_t *args, GError **error)
+{
+    const char *id = field_text(args, "id");
+    return required(db_row(gateway->db, error, "DELETE FROM clients WHERE client_id = ? RETURNING name AS removed", id),
+                    "client", id, error);
+}
+
 const OwnerAction access_actions[] = {
     { "password_set", "Set the owner's password, and sign every browser out.", true,
       PARAMS({ "password", PARAM_TEXT, REQUIRED, "The new password.", .secret = true }), set_password },
@@ -101,5 +135,13 @@ const OwnerAction access_actions[] = {
     { "grant_list", "List the clients that have signed in.", false, PARAMS(), list_grants },
     { "grant_revoke", "Sign a client out.", true, PARAMS({ "id", PARAM_TEXT, REQUIRED, "The grant's id." }),
       revoke_grant },
+    { "client_add", "Register a client that cannot register itself.", true,
+      PARAMS({ "name", PARAM_TEXT, REQUIRED, "What the consent page calls it." },
+             { "redirect_uris", PARAM_TEXTS, REQUIRED, "Where it receives its code." },
+             { "with_secret", PARAM_FLAG, OPTIONAL, "Whether it must also present a secret." }),
+      add_client },
+    { "client_list", "List the clients that were added or approved.", false, PARAMS(), list_clients },
+    { "client_remove", "Forget a client, and sign it out.", true,
+      PARAMS({ "id", PARAM_TEXT, REQUIRED, "The client's id." }), remove_client },
     { 0 },
 };

@@ -1,0 +1,88 @@
+/* Signing in and out. There is one account, so the form has one field. */
+#include "gateway/audit.h"
+#include "gateway/console/pages.h"
+#include "gateway/console/password.h"
+#include "gateway/console/session.h"
+#include "gateway/console/throttle.h"
+
+bool reply_login_first(Request *request)
+{
+    g_autofree char *next = g_uri_escape_string(request->target, "/", false);
+    g_autofree char *location = g_strconcat("/login?next=", next, NULL);
+    return reply_redirect(request, location);
+}
+
+/* Only a path of our own: browsers read both // and /\ as the start of another host, and skip white space. */
+static const char *destination(const json_t *parameters)
+{
+    const char *next = field_text_or(parameters, "next", "");
+    return g_regex_match_simple("^/(?![/\\\\])[!-~]*\\z", next, 0, 0) ? next : "/";
+}
+
+static bool reply_form(Request *request, unsigned status, const char *next, const char *problem)
+{
+    g_autoptr(Page) page = page_new(request, "Sign in");
+    if (problem)
+        html(page, "<p class=\"notice bad\" role=\"alert\">%s</p>", problem);
+    html_form(page, "/login");
+    html(page,
+         "<input type=\"hidden\" name=\"next\" value=\"%s\"><label for=\"password\">The owner's password</label>"
+         "<input id=\"password\" name=\"password\" type=\"password\" autocomplete=\"current-password\" required "
+         "autofocus><div class=\"actions\"><button class=\"primary\">Sign in</button></div></form>"
+         "<p class=\"aside\">Forgotten? Run <code>jisr password</code> on the gateway.</p>",
+         next);
+    /* The next page may be an authorization request with a fault, which goes straight back to its client. */
+    page_allow_leaving(page);
+    return page_reply(page, status);
+}
+
+bool show_login(Request *request, GError **error)
+{
+    return password_exists(request->gateway, error) &&
+           reply_form(request, MHD_HTTP_OK, destination(request_query(request)), NULL);
+}
+
+static bool record(Request *request, const char *event, const char *outcome, GError **error)
+{
+    g_autofree char *source = request_source(request);
+    AuditEntry entry = { "login", event, outcome, source, .detail = request_header(request, "User-Agent") };
+    return audit_record(request->gateway->db, DB_SYNCED, &entry, error);
+}
+
+/* Not audited, so that the log grows no faster than the throttle allows. */
+static bool reply_too_early(Request *request, const char *next, int seconds)
+{
+    int amount = seconds > 90 ? (seconds + 59) / 60 : seconds;
+    g_autofree char *problem = g_strdup_printf("Too many wrong passwords. Wait %d %s, or use a browser that has signed "
+                                               "in here before.",
+                                               amount, seconds > 90 ? "minutes" : "seconds");
+    reply_header(request, "Retry-After", "%d", seconds);
+    return reply_form(request, MHD_HTTP_TOO_MANY_REQUESTS, next, problem);
+}
+
+bool post_login(Request *request, GError **error)
+{
+    Db *db = request->gateway->db;
+    json_t *form = request_form(request);
+    g_autofree char *device = session_device(request);
+    g_autofree char *source = request_source(request);
+    Attempt attempt = { device ?: source, device != NULL, clock_now() };
+    int wait = 0;
+    if (!password_exists(request->gateway, error) || !throttle_charge(db, &attempt, &wait, error))
+        return false;
+    if (wait > 0)
+        return reply_too_early(request, destination(form), wait);
+
+    g_autoptr(GError) refusal = NULL;
+    if (!password_check(request->gateway, field_text_or(form, "password", ""), &refusal))
+        return record(request, "login", error_word(refusal), error) &&
+               reply_form(request, error_http_status(refusal), destination(form), refusal->message);
+    g_autoptr(DbTransaction) transaction = db_begin(db, DB_SYNCED, error);
+    return transaction && throttle_forgive(db, &attempt, error) && record(request, "login", "ok", error) &&
+           session_open(request, error) && db_commit(transaction, error) && reply_redirect(request, destination(form));
+}
+
+bool post_logout(Request *request, GError **error)
+{
+    return session_close(request, error) && record(request, "logout", "ok", error) && reply_redirect(request, "/login");
+}

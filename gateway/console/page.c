@@ -1,0 +1,153 @@
+#include "gateway/console/page.h"
+
+#include "base/asset.h"
+#include "base/digest.h"
+
+#define ASSETS "gateway/console/assets/"
+#define POLICY                                                                                               \
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri " \
+    "'none'; frame-ancestors 'none'"
+
+struct Page {
+    Request *request;
+    GString *text;
+    bool leaves;
+};
+
+void html(Page *page, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *markup = g_markup_vprintf_escaped(format, args);
+    va_end(args);
+    g_string_append(page->text, markup);
+}
+
+Page *page_new(Request *request, const char *title)
+{
+    Page *page = g_new(Page, 1);
+    *page = (Page){ .request = request, .text = g_string_new(NULL) };
+    html(page,
+         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
+         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">"
+         "<meta name=\"color-scheme\" content=\"light dark\"><title>%s · Jisr</title>"
+         "<link rel=\"icon\" href=\"/assets/icon.svg\"><link rel=\"stylesheet\" href=\"/assets/console.css\"></head>\n"
+         "<body><header><a class=\"brand\" href=\"/\"><img src=\"/assets/icon.svg\" alt=\"\">Jisr</a>",
+         title);
+    if (request->csrf) {
+        html_form(page, "/logout");
+        html(page, "<button class=\"quiet\">Sign out</button></form>");
+    }
+    html(page, "</header>\n<main><h1>%s</h1>\n", title);
+    return page;
+}
+
+void page_free(Page *page)
+{
+    if (page->text)
+        g_string_free(page->text, true);
+    g_free(page);
+}
+
+/* Overrides, isolates, tag characters and controls: none has a use in prose. */
+static bool misleads(gunichar c)
+{
+    return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069) || (c >= 0xe0000 && c <= 0xe0fff) ||
+           (g_unichar_iscntrl(c) && c != '\n' && c != '\t' && c != '\r');
+}
+
+static bool is_invisible(gunichar c)
+{
+    bool blank = c == 0x034f || c == 0x115f || c == 0x1160 || c == 0x2800 || c == 0x3164 || c == 0xffa0 ||
+                 (c >= 0xfe00 && c <= 0xfe0f);
+    return c != ' ' && c != '\n' && c != '\t' &&
+           (blank || misleads(c) || !g_unichar_isprint(c) || g_unichar_isspace(c));
+}
+
+static void html_marking(Page *page, const char *text, bool (*marked)(gunichar))
+{
+    g_autofree char *valid = g_utf8_make_valid(text ?: "", -1);
+    const char *plain = valid;
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        if (!marked(g_utf8_get_char(at)))
+            continue;
+        g_autofree char *before = g_strndup(plain, at - plain);
+        html(page, "%s<mark>U+%04X</mark>", before, g_utf8_get_char(at));
+        plain = g_utf8_next_char(at);
+    }
+    html(page, "%s", plain);
+}
+
+void html_exact(Page *page, const char *text)
+{
+    html(page, "<code dir=\"ltr\">");
+    html_marking(page, text, is_invisible);
+    html(page, "</code>");
+}
+
+void html_prose(Page *page, const char *text)
+{
+    html(page, "<p class=\"prose\" dir=\"auto\">");
+    html_marking(page, text, misleads);
+    html(page, "</p>\n");
+}
+
+void html_form(Page *page, const char *action)
+{
+    html(page, "<form method=\"post\" action=\"%s\">", action);
+    if (page->request->csrf)
+        html(page, "<input type=\"hidden\" name=\"csrf\" value=\"%s\">", page->request->csrf);
+}
+
+void page_allow_leaving(Page *page)
+{
+    page->leaves = true;
+}
+
+bool page_reply(Page *page, unsigned status)
+{
+    Request *request = page->request;
+    html(page, "</main></body></html>\n");
+    reply_header(request, "Content-Security-Policy", POLICY "%s", page->leaves ? "" : "; form-action 'self'");
+    reply_header(request, "X-Frame-Options", "DENY");
+    /* With no-referrer, a browser would post our own forms with the Origin "null". */
+    reply_header(request, "Referrer-Policy", "same-origin");
+    return reply_take(request, status, "text/html; charset=utf-8", g_steal_pointer(&page->text));
+}
+
+bool page_reply_problem(Request *request, unsigned status, const char *message)
+{
+    g_autoptr(Page) page = page_new(request, status == MHD_HTTP_NOT_FOUND ? "Not found" : "That did not work");
+    html(page, "<div class=\"notice bad\" role=\"alert\">");
+    html_prose(page, message);
+    html(page, "</div>");
+    return page_reply(page, status);
+}
+
+static const char *media_type(const char *path)
+{
+    static const char *const types[][2] = {
+        { ".css", "text/css; charset=utf-8" },
+        { ".js", "text/javascript; charset=utf-8" },
+        { ".svg", "image/svg+xml" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (g_str_has_suffix(path, types[i][0]))
+            return types[i][1];
+    return "application/octet-stream";
+}
+
+bool serve_asset(Request *request, GError **error)
+{
+    g_autofree char *path = g_strconcat(ASSETS, request->tail, NULL);
+    const Asset *asset = asset_find(path);
+    if (!asset)
+        return fail(error, JISR_ERROR_NOT_FOUND, "There is no such file.");
+    Digest tag = digest_of(asset->data, asset->size);
+    reply_header(request, "ETag", "\"%s\"", tag.hex);
+    reply_header(request, "Cache-Control", "no-cache");
+    /* The library leaves the body out of a 304. */
+    bool held = strstr(request_header(request, "If-None-Match") ?: "", tag.hex);
+    return reply_take(request, held ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK, media_type(path),
+                      g_string_new_len(asset->data, asset->size));
+}
