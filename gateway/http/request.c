@@ -20,6 +20,12 @@ void request_free(Request *request)
     g_free(request);
 }
 
+void request_keep(Request *request, void *state, GDestroyNotify release)
+{
+    request->kept = state;
+    request->release = release;
+}
+
 const char *request_header(const Request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
@@ -170,11 +176,11 @@ bool reply_problem(Request *request, unsigned status, const char *word, const ch
     return reply_json(request, status, problem);
 }
 
-bool reply_stream(Request *request, MHD_ContentReaderCallback read, void *data, GDestroyNotify release)
+bool reply_stream(Request *request, MHD_ContentReaderCallback read, void *data)
 {
     reply_header(request, "X-Accel-Buffering", "no");
-    return reply_with(request, MHD_HTTP_OK, "text/event-stream",
-                      MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read, data, release));
+    return reply_with(request, MHD_HTTP_OK, EVENT_STREAM,
+                      MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read, data, NULL));
 }
 
 /* The library refuses a header that holds a line break, so no value can start another. */

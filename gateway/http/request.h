@@ -6,12 +6,16 @@
 
 #include <microhttpd.h>
 
+#define EVENT_STREAM "text/event-stream"
+
+typedef struct Metrics Metrics;
 typedef struct Traffic Traffic;
 
 struct Request {
     Gateway *gateway;
     const Site *site;
     Traffic *traffic;
+    Metrics *metrics;
     struct MHD_Connection *connection;
     const char *method;
     char *target; /* the path and query, as sent */
@@ -26,6 +30,8 @@ struct Request {
     char *csrf;    /* of the owner's session */
 
     json_t *query, *form; /* read through request_query and request_form */
+    void *kept;
+    GDestroyNotify release;
     size_t received;
     bool running;
     unsigned status;
@@ -34,6 +40,9 @@ struct Request {
 };
 
 void request_free(Request *request);
+
+/* Ties a handler's state to the request. `release` runs however the request ends, while it is still whole. */
+void request_keep(Request *request, void *state, GDestroyNotify release);
 
 /* NULL if absent. */
 const char *request_header(const Request *request, const char *name);
@@ -63,8 +72,8 @@ bool reply_redirect(Request *request, const char *location);
 /* {"error": word, "error_description": description}, which is OAuth's form and serves for every API. */
 bool reply_problem(Request *request, unsigned status, const char *word, const char *description);
 
-/* Server-sent events. `read` blocks until it has bytes; `release` is called once, however the reply ends. */
-bool reply_stream(Request *request, MHD_ContentReaderCallback read, void *data, GDestroyNotify release);
+/* Server-sent events. `read` blocks until it has bytes; `data` must outlive the reply, as by request_keep. */
+bool reply_stream(Request *request, MHD_ContentReaderCallback read, void *data);
 
 /* Hands the reply to the library. */
 enum MHD_Result reply_send(Request *request);

@@ -9,6 +9,8 @@ typedef enum {
     GUARD_OWNER,
     /* An assistant's token. */
     GUARD_BEARER,
+    /* The same, or JISR_METRICS_TOKEN, which opens nothing else. */
+    GUARD_MONITOR,
     GUARD_PUBLIC,
 } Guard;
 

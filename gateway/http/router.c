@@ -1,5 +1,6 @@
 #include "gateway/http/router.h"
 
+#include "base/digest.h"
 #include "gateway/console/pages.h"
 #include "gateway/console/session.h"
 #include "gateway/http/traffic.h"
@@ -117,6 +118,13 @@ static bool check_bearer(Request *request)
     return true;
 }
 
+static bool check_monitor(Request *request)
+{
+    const char *own = request->gateway->settings->metrics_token;
+    const char *token = request_credentials(request, "Bearer");
+    return (own && token && g_str_equal(digest_of_text(token).hex, digest_of_text(own).hex)) || check_bearer(request);
+}
+
 static bool check_owner(Request *request)
 {
     g_autoptr(GError) error = NULL;
@@ -140,9 +148,14 @@ static bool check_csrf(Request *request)
 
 static bool check_guard(Request *request)
 {
+    static bool (*const guards[])(Request *) = {
+        [GUARD_OWNER] = check_owner,
+        [GUARD_BEARER] = check_bearer,
+        [GUARD_MONITOR] = check_monitor,
+    };
     if (request->route->guard == GUARD_PUBLIC)
         return true;
-    if (!(request->route->guard == GUARD_BEARER ? check_bearer(request) : check_owner(request)))
+    if (!guards[request->route->guard](request))
         return false;
     return traffic_seat(request) || refuse_for_now(request, "Too many requests are running. Try again in a moment.");
 }

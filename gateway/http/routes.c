@@ -1,11 +1,13 @@
 /* Every address that the gateway answers. With an issuer that has a path, each is served under that path too. */
 #include "gateway/console/pages.h"
 #include "gateway/http/endpoints.h"
+#include "gateway/http/metrics.h"
 #include "gateway/oauth/endpoints.h"
 
 const Route routes[] = {
     { "POST", "/mcp", GUARD_BEARER, AUDIENCE_API, BODY_MCP, serve_mcp },
     { "GET", "/healthz", GUARD_PUBLIC, AUDIENCE_API, BODY_NONE, serve_health },
+    { "GET", "/metrics", GUARD_MONITOR, AUDIENCE_API, BODY_NONE, serve_metrics },
 
     { "GET", "/.well-known/oauth-protected-resource*", GUARD_PUBLIC, AUDIENCE_OAUTH, BODY_NONE,
       serve_resource_metadata },

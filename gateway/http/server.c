@@ -1,6 +1,7 @@
 #include "gateway/http/server.h"
 
 #include "base/fd.h"
+#include "gateway/http/metrics.h"
 #include "gateway/http/router.h"
 #include "gateway/http/traffic.h"
 
@@ -19,10 +20,9 @@ struct HttpServer {
     Gateway *gateway;
     Site *site;
     Traffic *traffic;
+    Metrics *metrics;
     struct MHD_Daemon *daemon;
 };
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Site, site_free)
 
 /* Only here does the library show the target before it has decoded it. */
 static void *begin_request(void *data, const char *target, struct MHD_Connection *connection)
@@ -33,6 +33,7 @@ static void *begin_request(void *data, const char *target, struct MHD_Connection
         .gateway = server->gateway,
         .site = server->site,
         .traffic = server->traffic,
+        .metrics = server->metrics,
         .connection = connection,
         .target = g_strdup(target ?: ""),
         .body = g_string_new(NULL),
@@ -48,6 +49,8 @@ static void end_request(G_GNUC_UNUSED void *data, G_GNUC_UNUSED struct MHD_Conne
     Request *request = g_steal_pointer(context);
     if (!request)
         return;
+    if (request->release)
+        request->release(request->kept);
     traffic_leave(request);
     request_free(request);
 }
@@ -113,19 +116,22 @@ static int open_listener(const Settings *settings, GError **error)
 static void server_free(HttpServer *server)
 {
     traffic_free(server->traffic);
+    metrics_free(server->metrics);
     site_free(server->site);
     g_free(server);
 }
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, server_free)
+
 HttpServer *http_server_start(Gateway *gateway, GError **error)
 {
-    g_autoptr(Site) site = site_new(gateway->settings, error);
-    int listener = site ? open_listener(gateway->settings, error) : -1;
+    g_autoptr(HttpServer) server = g_new(HttpServer, 1);
+    *server = (HttpServer){ .gateway = gateway, .site = site_new(gateway->settings, error), .traffic = traffic_new() };
+    server->metrics = server->site ? metrics_new(gateway->db, error) : NULL;
+    int listener = server->metrics ? open_listener(gateway->settings, error) : -1;
     if (listener < 0)
         return NULL;
 
-    HttpServer *server = g_new(HttpServer, 1);
-    *server = (HttpServer){ .gateway = gateway, .site = g_steal_pointer(&site), .traffic = traffic_new() };
     /* clang-format off */
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, advance, NULL,
@@ -139,8 +145,7 @@ HttpServer *http_server_start(Gateway *gateway, GError **error)
         MHD_OPTION_END);
     /* clang-format on */
     if (server->daemon)
-        return server;
-    server_free(server);
+        return g_steal_pointer(&server);
     return fail_null(error, JISR_ERROR_FAILED,
                      "The HTTP listener did not start. Check the limits on threads and files.");
 }
