@@ -33,6 +33,11 @@ typedef struct {
     GStrv allowed_origins;
     GStrv trusted_proxies;
     gint64 token_ttl;
+    gint64 refresh_grace;
+    GStrv oauth_resources;
+    bool oauth_cimd;
+    GStrv oauth_cimd_networks;
+    char *metrics_token;
     char *state_dir; /* always set */
     char *socket_group;
     char *bundle;

@@ -1,6 +1,6 @@
 #include "gateway/settings_value.h"
 
-#include <arpa/inet.h>
+#include "gateway/net/address.h"
 
 #define URL_FLAGS (G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE)
 
@@ -75,8 +75,16 @@ static char *read_address(G_GNUC_UNUSED SettingsSource *source, const char *text
 {
     if (g_ascii_strcasecmp(text, "localhost") == 0)
         return g_strdup("127.0.0.1");
-    struct in6_addr address;
-    return inet_pton(AF_INET, text, &address) || inet_pton(AF_INET6, text, &address) ? g_strdup(text) : NULL;
+    return address_parse(text, &(Address){ 0 }) ? g_strdup(text) : NULL;
+}
+
+/* A network is well formed if it holds the address that it starts with. */
+static char *read_network(SettingsSource *source, const char *text)
+{
+    g_autofree char *first = g_strndup(text, strcspn(text, "/"));
+    Address address;
+    return address_parse(first, &address) && address_within(&address, text) ? g_strdup(text)
+                                                                            : read_address(source, text);
 }
 
 static char *read_fingerprint(G_GNUC_UNUSED SettingsSource *source, const char *text)
@@ -97,6 +105,7 @@ static const struct {
     [SETTING_URL] = { read_url, "an http or https URL" },
     [SETTING_BASE_URL] = { read_base_url, "an http or https URL with no login or query, such as https://example.com" },
     [SETTING_ADDRESS] = { read_address, "an IP address, such as 127.0.0.1" },
+    [SETTING_NETWORK] = { read_network, "an IP address or a network, such as 172.16.0.0/12" },
     [SETTING_FINGERPRINT] = { read_fingerprint, "a whole SHA256:… fingerprint, as ssh-keygen -l prints it" },
 };
 

@@ -14,6 +14,7 @@ typedef enum {
     SETTING_URL,         /* http or https, kept as given */
     SETTING_BASE_URL,    /* the same with no query, normalised, and with no final slash */
     SETTING_ADDRESS,     /* an IP address */
+    SETTING_NETWORK,     /* the same, with an optional /length */
     SETTING_FINGERPRINT,
 } SettingKind;
 

@@ -22,7 +22,7 @@ bool show_approvals(Request *request, GError **error)
         html(page, "<p class=\"notice\">Nothing is waiting for you.</p>");
     FOR_JSON(approval, approvals) {
         html(page, "<a class=\"card\" href=\"/approve/%s\">", field_text_or(approval, "approval_id", ""));
-        html_prose(page, field_text(approval, "task"));
+        html_prose(page, field_text(approval, "task") ?: field_text(approval, "tool"));
         html(page, "<span class=\"aside\">on %s</span></a>", field_text_or(approval, "host", ""));
     }
     html(page, "<p class=\"aside\">Assistants connect to ");
@@ -47,21 +47,41 @@ static void describe_scope(Page *page, const json_t *approval)
     html(page, "</ul>");
 }
 
-static void describe_checks(Page *page, const json_t *approval)
+static void describe_fields(Page *page, json_t *object)
 {
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) {
+        g_autofree char *text = g_strdup(json_string_value(value)) ?: json_encode(value);
+        html(page, "<div><span class=\"aside\">%s</span> ", key);
+        html_exact(page, text);
+        html(page, "</div>");
+    }
+}
+
+static void describe_plan(Page *page, const json_t *approval)
+{
+    describe_scope(page, approval);
+    html(page, "<h2>Task</h2>");
+    html_prose(page, field_text(approval, "task"));
+    html(page, "<h2>Plan</h2>");
+    html_prose(page, field_text(approval, "plan"));
     html(page, "<h2>Checks</h2><ul class=\"cards\">");
     FOR_JSON(check, json_object_get(approval, "checks")) {
-        const char *key;
-        json_t *value;
         html(page, "<li>");
-        json_object_foreach(check, key, value) {
-            html(page, "<div><span class=\"aside\">%s</span> ", key);
-            html_exact(page, json_string_value(value));
-            html(page, "</div>");
-        }
+        describe_fields(page, check);
         html(page, "</li>");
     }
     html(page, "</ul>");
+}
+
+static void describe_call(Page *page, const json_t *approval)
+{
+    html(page, "<h2>%s on %s</h2><div class=\"card\">", field_text_or(approval, "tool", ""),
+         field_text_or(approval, "host", ""));
+    describe_fields(page, json_object_get(approval, "arguments"));
+    describe_fields(page, json_object_get(approval, "preview"));
+    html(page, "</div>");
 }
 
 /* The form names the request itself, even when the page was opened by its chain's id: by the time of the answer, the
@@ -82,16 +102,14 @@ bool show_approval(Request *request, GError **error)
     if (!approval)
         return false;
     bool pending = field_is(approval, "state", "pending");
-    g_autoptr(Page) page = page_new(request, pending ? "Approve this plan?" : "This request is settled");
+    g_autoptr(Page) page = page_new(request, pending ? "Approve this?" : "This request is settled");
     if (!pending)
         html(page, "<p class=\"notice\" role=\"status\">It is <strong>%s</strong>. You can return to the chat.</p>",
              field_text_or(approval, "state", ""));
-    describe_scope(page, approval);
-    html(page, "<h2>Task</h2>");
-    html_prose(page, field_text(approval, "task"));
-    html(page, "<h2>Plan</h2>");
-    html_prose(page, field_text(approval, "plan"));
-    describe_checks(page, approval);
+    if (field_is(approval, "kind", "plan"))
+        describe_plan(page, approval);
+    else
+        describe_call(page, approval);
     if (pending)
         offer_decision(page, approval);
     return page_reply(page, MHD_HTTP_OK);

@@ -21,11 +21,9 @@ static const struct Method {
     MethodFlags flags;
     json_t *(*run)(McpRequest *request);
 } methods[] = {
-    { "tools/call", LEGACY | MODERN, mcp_tools_call },
-    { "tools/list", LEGACY | MODERN | CACHED, mcp_tools_list },
-    { "initialize", LEGACY, mcp_initialize },
-    { "server/discover", MODERN | CACHED, mcp_discover },
-    { "ping", LEGACY, answer_empty },
+    { "tools/call", LEGACY | MODERN, mcp_tools_call }, { "tools/list", LEGACY | MODERN | CACHED, mcp_tools_list },
+    { "initialize", LEGACY, mcp_initialize },          { "server/discover", MODERN | CACHED, mcp_discover },
+    { "subscriptions/listen", MODERN, mcp_listen },    { "ping", LEGACY, answer_empty },
 };
 
 json_t *mcp_refuse(McpRequest *request, RpcCode code, const char *format, ...)

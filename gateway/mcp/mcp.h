@@ -15,6 +15,8 @@ typedef struct {
     const McpHeaders *headers; /* NULL on a socket */
     /* Optional: whether the client has given this request up. */
     bool (*cancelled)(void *data);
+    /* Optional: sends a notification ahead of the answer. */
+    void (*notify)(void *data, const json_t *notification);
     void *data;
     /* Tells apart the streams of one grant, on which request ids may repeat. NULL over HTTP. */
     const void *connection;

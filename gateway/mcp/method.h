@@ -38,5 +38,6 @@ json_t *mcp_server_info(void);
 /* Each returns its result, less the fields that the era adds to every result. */
 json_t *mcp_initialize(McpRequest *request);
 json_t *mcp_discover(McpRequest *request);
+json_t *mcp_listen(McpRequest *request);
 json_t *mcp_tools_list(McpRequest *request);
 json_t *mcp_tools_call(McpRequest *request);
