@@ -2,7 +2,7 @@
 
 extern const Tool tool_bundle_read, tool_chain_advance, tool_chain_note, tool_chain_return, tool_chain_start,
     tool_chain_status, tool_chain_tasks;
-extern const Tool tool_file_list, tool_file_read, tool_file_search;
+extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_read;
 extern const Tool tool_file_edit, tool_file_write;
 extern const Tool tool_change_read, tool_change_undo;
 
@@ -20,6 +20,7 @@ const Tool *const tools[] = {
     &tool_file_list,
     &tool_file_read,
     &tool_file_search,
+    &tool_log_read,
 
     &tool_file_write,
     &tool_file_edit,

@@ -1,0 +1,181 @@
+/* log_read for a file: its tail, going on into its rotated copies when `since` reaches back before it. */
+#include "base/fd.h"
+#include "remote/runner/access/walk.h"
+#include "remote/runner/read/names.h"
+#include "remote/runner/read/read.h"
+#include "remote/runner/read/stamp.h"
+#include "remote/runner/read/tail.h"
+
+#include <fcntl.h>
+
+#define DEFAULT_LINES 100
+
+typedef struct {
+    char *path;
+    gint64 written;
+    gint64 number;
+} Copy;
+
+typedef struct {
+    const Place *log;
+    size_t stem;  /* the length of the name that all copies start with */
+    GArray *list; /* of Copy */
+} Copies;
+
+static void copy_clear(void *copy)
+{
+    g_free(((Copy *)copy)->path);
+}
+
+/* The length of the name without its ".2.gz" or "-20270102". The number grows with age, so dates count downwards. */
+static size_t split_name(const char *name, gint64 *ret_number)
+{
+    g_autoptr(GRegex) suffix = g_regex_new("[.-]\\d[\\d-]*(?:\\.(?:gz|xz|zst|bz2))?\\z", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    int start = (int)strlen(name);
+    *ret_number = G_MININT64;
+    if (g_regex_match(suffix, name, 0, &match) && g_match_info_fetch_pos(match, 0, &start, NULL))
+        *ret_number = g_ascii_strtoll(name + start + 1, NULL, 10) * (name[start] == '-' ? -1 : 1);
+    return start;
+}
+
+static int by_age(const void *a, const void *b)
+{
+    const Copy *left = a;
+    const Copy *right = b;
+    if (left->written != right->written)
+        return left->written > right->written ? -1 : 1;
+    return (left->number > right->number) - (left->number < right->number);
+}
+
+static WalkStep collect_copy(const WalkEntry *entry, void *data)
+{
+    Copies *copies = data;
+    struct stat status;
+    Copy copy = { 0 };
+    if (entry->type == S_IFREG && strncmp(entry->name, copies->log->name, copies->stem) == 0 &&
+        split_name(entry->name, &copy.number) == copies->stem && entry->name[copies->stem] &&
+        fstatat(entry->folder, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        copy.path = g_strdup(entry->path);
+        copy.written = status.st_mtim.tv_sec;
+        g_array_append_val(copies->list, copy);
+    }
+    return WALK_SKIP;
+}
+
+/* The rotated copies that are older than the log, which may be one itself, newest first. */
+static GArray *older_copies(const View *view, const Place *log)
+{
+    gint64 number = 0;
+    Copies copies = { log, split_name(log->name, &number), g_array_new(false, false, sizeof(Copy)) };
+    g_array_set_clear_func(copies.list, copy_clear);
+    g_autofree char *folder = g_path_get_dirname(log->path);
+    walk_tree(&(Walk){ .view = view, .data = &copies, .visit = collect_copy }, folder, log->folder, NULL);
+    g_array_sort(copies.list, by_age);
+    for (guint i = 0; i < copies.list->len; i++) {
+        if (g_str_equal(g_array_index(copies.list, Copy, i).path, log->path))
+            return g_array_remove_range(copies.list, 0, i + 1);
+    }
+    return copies.list;
+}
+
+static bool add_place(Tail *tail, const Place *place, const char *path, gint64 before, GError **error)
+{
+    auto_fd int fd = place ? place_open(place, O_RDONLY, error) : -1;
+    return fd >= 0 && tail_add_file(tail, path, fd, &place->status, before, error);
+}
+
+/* Says where reading can go on: at an offset in one file, or at the end of an older one. */
+static void set_rest(json_t *reply, const char *path, gint64 before)
+{
+    g_autofree char *text = name_to_text(path);
+    field_set_text(reply, "next_path", text);
+    if (before < G_MAXINT64)
+        field_set_int(reply, "next_before", before);
+}
+
+static bool read_log(Tail *tail, const View *view, const Place *log, gint64 before, json_t *reply, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(GArray) copies = NULL;
+    const char *path = log->path;
+    if (add_place(tail, log, path, before, &problem) && !tail->full && !tail->met_since)
+        copies = older_copies(view, log);
+    for (guint i = 0; copies && i < copies->len && !problem && !tail->full && !tail->met_since; i++) {
+        const Copy *copy = &g_array_index(copies, Copy, i);
+        if (tail->since == NO_STAMP)
+            set_rest(reply, copy->path, G_MAXINT64);
+        if (tail->since == NO_STAMP || copy->written < tail->since)
+            break;
+        g_autoptr(Place) place = place_find(view, path = copy->path, 0, &problem);
+        tail->searched_to = G_MAXINT64;
+        add_place(tail, place, path, G_MAXINT64, &problem);
+    }
+    /* Trouble in an older copy, or the end of the time, does not spoil what was found before it. */
+    if (problem && path == log->path && !error_is(problem, JISR_ERROR_TIMEOUT))
+        return fail_with(error, &problem);
+    const LogLine *oldest = g_queue_peek_head(&tail->found);
+    if (problem) {
+        set_rest(reply, path, tail->searched_to);
+        field_set_text(reply, "stopped", problem->message);
+    } else if (tail->full) {
+        set_rest(reply, oldest->path, oldest->offset);
+    }
+    field_set_flag(reply, "truncated", problem || tail->full);
+    if (tail->since != NO_STAMP && !tail->met_stamp && !problem && log->status.st_size > 0 && before == G_MAXINT64)
+        return fail(error, JISR_ERROR_INVALID,
+                    "No line of %s has a time in a form that Jisr knows. Call again without `since`.", log->path);
+    return true;
+}
+
+/* As in an editor, a pattern without capitals matches any case. An escape such as \S is not a capital. */
+static bool has_capital(const char *pattern)
+{
+    for (const char *at = pattern; *at; at = g_utf8_next_char(at))
+        if (g_unichar_isupper(g_utf8_get_char(at)) && (at == pattern || at[-1] != '\\'))
+            return true;
+    return false;
+}
+
+static Pattern *make_pattern(const json_t *args, const char *text, GError **error)
+{
+    return pattern_new(text, !json_is_false(json_object_get(args, "regex")), !has_capital(text), error);
+}
+
+json_t *op_log_read(Request *request, GError **error)
+{
+    const json_t *args = request->args;
+    g_autoptr(View) view = view_open(request->runner->rules, error);
+    g_autoptr(Place) log = view ? name_find(view, field_text(args, "path"), error) : NULL;
+    const char *text = field_text_or(args, "pattern", "");
+    g_autoptr(Pattern) pattern = log && *text ? make_pattern(args, text, error) : NULL;
+    if (!log || (*text && !pattern))
+        return NULL;
+
+    const char *since = field_text_or(args, "since", "");
+    Deadline deadline = deadline_for_partial(request);
+    g_autoptr(Matcher) matcher = pattern ? matcher_new(pattern, &deadline) : NULL;
+    g_autoptr(GTimeZone) zone = *since ? g_time_zone_new_local() : NULL;
+    g_auto(Tail) tail = {
+        .lines = field_int(args, "lines", DEFAULT_LINES),
+        .bytes = field_int(args, "max_bytes", PAGE_BYTES),
+        .matcher = matcher,
+        .since = NO_STAMP,
+        .zone = zone,
+        .deadline = &deadline,
+    };
+    g_autofree char *path = name_to_text(log->path);
+    json_auto_t *reply = json_pack("{s:s, s:I}", "path", path, "size", (json_int_t)log->status.st_size);
+    if ((*since && !stamp_parse_since(since, zone, clock_now() / 1000, &tail.since, error)) ||
+        !read_log(&tail, view, log, field_int(args, "before", G_MAXINT64), reply, error))
+        return NULL;
+
+    GString *content = g_string_sized_new(tail.weight);
+    for (const GList *link = tail.found.head; link; link = link->next) {
+        const GString *line = ((const LogLine *)link->data)->text;
+        g_string_append_c(g_string_append_len(content, line->str, line->len), '\n');
+    }
+    request->reply_body = g_string_free_to_bytes(content);
+    field_set_int(reply, "lines", tail.found.length);
+    return g_steal_pointer(&reply);
+}
