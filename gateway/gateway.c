@@ -114,6 +114,8 @@ Gateway *gateway_open(const Settings *settings, GError **error)
     if (!take_lock(gateway, error) || !open_chains(gateway, error) || !open_bundle(gateway, error))
         return NULL;
     add_hosts(gateway);
+    /* Whatever must follow chains, approvals or the pause switch calls chains_listen here. */
+    chains_run(gateway->chains);
     return g_steal_pointer(&gateway);
 }
 
@@ -121,7 +123,7 @@ void gateway_free(Gateway *gateway)
 {
     if (!gateway)
         return;
-    g_clear_pointer(&gateway->chains, chains_free);
+    chains_free(gateway->chains);
     g_ptr_array_unref(gateway->hosts);
     dispatcher_free(gateway->dispatcher);
     g_clear_pointer(&gateway->bundle, bundle_free);

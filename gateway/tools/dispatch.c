@@ -4,6 +4,7 @@
 #include "chain/gate.h"
 #include "gateway/tools/bound.h"
 #include "gateway/tools/change/settle.h"
+#include "gateway/tools/consent.h"
 #include "gateway/tools/listing.h"
 #include "gateway/tools/params.h"
 #include "gateway/tools/record.h"
@@ -117,12 +118,18 @@ static json_t *present(const Call *call, json_t *result)
     return whole ? bound_result(whole, call->budget) : NULL;
 }
 
+/* For reads and previews, which leave nothing in the ledger. */
+static json_t *run_read(Call *call, GError **error)
+{
+    return present(call, run_handler(call, error));
+}
+
 static json_t *run_write(Call *call, GError **failure)
 {
     json_t *result = NULL;
     Flight *flight = flight_begin(call, &result, failure);
-    bool begun =
-        flight && changes_settle(call->gateway, call->host, &call->deadline, failure) && record_intent(call, failure);
+    bool begun = flight && call_consent(call, run_read, failure) &&
+                 changes_settle(call->gateway, call->host, &call->deadline, failure) && record_intent(call, failure);
     if (begun) {
         result = run_handler(call, failure);
         record_change(call, result, *failure);
@@ -147,7 +154,8 @@ static json_t *run_call(Call *call, const char *name, GError **failure)
         call->change_id = call->tool->effect == EFFECT_WRITE ? random_id("chg") : NULL;
         if (call->change_id && !call->dry_run)
             return run_write(call, failure);
-        result = present(call, run_handler(call, failure));
+        if (call_consent(call, run_read, failure))
+            result = run_read(call, failure);
     }
     record_call(call, name, *failure);
     return result;

@@ -4,9 +4,8 @@
 
 static json_t *start(Call *call, GError **error)
 {
-    g_autoptr(Chain) chain =
-        chain_start(call->gateway->chains, call->who->grant, call->host->name, arg_text(call, "task"), error);
-    return chain ? chain_reply(call, chain, error) : NULL;
+    call->chain = chain_start(call->gateway->chains, call->who->grant, call->host->name, arg_text(call, "task"), error);
+    return call->chain ? chain_reply(call, call->chain, error) : NULL;
 }
 
 const Tool tool_chain_start = {

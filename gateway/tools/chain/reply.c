@@ -1,5 +1,6 @@
 #include "gateway/tools/chain/reply.h"
 
+#include "chain/consent.h"
 #include "chain/gate.h"
 #include "chain/view.h"
 #include "gateway/tools/chain/report.h"
@@ -33,6 +34,9 @@ json_t *chain_reply(Call *call, const Chain *chain, GError **error)
         json_object_set(reply, "checks", chain->checks);
     if (chain->stage == STAGE_REVIEW)
         field_set_text(reply, "task", chain->task);
+    g_autoptr(GError) stopped = NULL;
+    if (!consent_to_write(call->gateway->chains, &stopped))
+        field_set_text(reply, "warning", stopped->message);
     return add_brief(call, chain, reply, error) ? g_steal_pointer(&reply) : NULL;
 }
 
@@ -62,7 +66,8 @@ static bool was_overtaken(Call *call, const Chain *chain, const Move *move)
 
 json_t *chain_reply_to_move(Call *call, Move *move, MovePreparation *prepare, GError **error)
 {
-    g_autoptr(Chain) chain = chain_load(call->gateway->chains, arg_text(call, "chain_id"), call->who->grant, error);
+    call->chain = chain_load(call->gateway->chains, arg_text(call, "chain_id"), call->who->grant, error);
+    const Chain *chain = call->chain;
     if (!chain)
         return NULL;
     move->call = digest_of_call(call, move);

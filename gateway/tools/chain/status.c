@@ -7,6 +7,7 @@
 
 #define CHAINS_LISTED 50
 #define CALLS_SHOWN 15
+#define CHANGES_SHOWN 30
 #define OUTPUT_BYTES_SHOWN 1500
 #define NOTES_BYTES_SHOWN 6000
 #define WAIT_SECONDS_MAX 45
@@ -37,6 +38,19 @@ static json_t *recent_calls(Call *call, const Chain *chain, GError **error)
         field_set_text(entry, "at", at);
     }
     return calls;
+}
+
+static json_t *recent_changes(Call *call, const Chain *chain, GError **error)
+{
+    json_auto_t *changes = ledger_of_chain(call->gateway->db, chain->id, error);
+    json_t *recent = changes ? json_array() : NULL;
+    size_t count = json_array_size(changes);
+    for (size_t i = count - MIN(count, CHANGES_SHOWN); i < count; i++) {
+        json_t *change = json_object();
+        field_copy(change, json_array_get(changes, i), "change_id", "state", "summary", "job_id", NULL);
+        json_array_append_new(recent, change);
+    }
+    return recent;
 }
 
 /* The latest output of each stage, and the latest reason for each way of going back. `whole` is not shortened. */
@@ -81,7 +95,7 @@ static json_t *everything(Call *call, const Chain *chain, GError **error)
     json_auto_t *reply = status ? chain_reply(call, chain, error) : NULL;
     if (!reply || !put(status, "outputs", latest_outputs(call, chain, NULL, status, error)) ||
         !put(status, "notes", notes_recall(chains, chain, NULL, NOTES_BYTES_SHOWN, error)) ||
-        !put(status, "changes", ledger_of_chain(call->gateway->db, chain->id, error)) ||
+        !put(status, "changes", recent_changes(call, chain, error)) ||
         !put(status, "recent_calls", recent_calls(call, chain, error)))
         return NULL;
     json_object_del(status, "plan"); /* It is among the outputs. */
@@ -96,7 +110,8 @@ static json_t *status(Call *call, GError **error)
         return list_live(call, error);
     double seconds = (double)MIN(arg_int(call, "wait_s", 0), WAIT_SECONDS_MAX);
     Deadline deadline = deadline_from(&call->deadline, MIN(seconds, deadline_seconds_left(&call->deadline)));
-    g_autoptr(Chain) chain = chain_await(call->gateway->chains, id, call->who->grant, &deadline, error);
+    call->chain = chain_await(call->gateway->chains, id, call->who->grant, &deadline, error);
+    const Chain *chain = call->chain;
     if (!chain)
         return NULL;
     return *field_text_or(call->args, "stage", "") ? one_output(call, chain, error) : everything(call, chain, error);
