@@ -1,0 +1,127 @@
+// Usage, settings and `jisr call`.
+import assert from 'node:assert/strict';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { startWorld } from '../support/world.mjs';
+
+const world = await startWorld({ local: true, files: { 'a.txt': 'one\n', 'private.csv': 'x' }, serve: false });
+after(() => world.close());
+
+const clean = readFileSync(world.gateway.envFile, 'utf8');
+const read = (path, options) => world.jisr(['call', 'file_read', JSON.stringify({ path })], options);
+
+async function withSettings(text, use) {
+  writeFileSync(world.gateway.envFile, text);
+  try {
+    return await use();
+  } finally {
+    writeFileSync(world.gateway.envFile, clean);
+  }
+}
+
+test('help and version end with 0, and wrong usage with 2', async () => {
+  assert.match(await world.gateway.output(['--version']), /^jisr \d+\.\d+\.\d+\n$/);
+  assert.match(await world.gateway.output(['--help']), /^ {2}serve /m);
+  assert.match(await world.gateway.output(['token', '--help']), /token create NAME[^]*--read-only[^]*token revoke/);
+  for (const words of [[], ['frobnicate'], ['token'], ['call'], ['call', 'a', '{}', 'b'], ['serve', '--fast']]) {
+    const { status, stdout, stderr } = await world.jisr(words);
+    assert.deepEqual([status, stdout], [2, ''], words.join(' '));
+    assert.match(stderr, /Usage: /);
+  }
+});
+
+test('settings read the same however the file was saved', async () => {
+  const text = `${clean}MAIN_HIDE=*.sql,*.csv\n`;
+  const forms = {
+    'CRLF with a BOM': `\ufeff${text.replaceAll('\n', '\r\n')}`,
+    CR: text.replaceAll('\n', '\r'),
+    'no final newline': text.trimEnd(),
+    'double quotes': text.replace(/=(.*)/g, '="$1"'),
+    'single quotes and comments': text.replace(/=(.*)/g, "='$1' # note\n\n# more"),
+    'export and blanks': text.replace(/^(\w+)=(.*)/gm, '  export $1 = $2\t'),
+    'lower case': text.replace(/^\w+/gm, (key) => key.toLowerCase()),
+    'a loose list': text.replace(',', ' , ').replace('csv', 'csv,'),
+    'a final slash': text.replace(world.root, `${world.root}/`),
+  };
+  for (const [name, form] of Object.entries(forms)) {
+    await withSettings(form, async () => {
+      assert.equal(JSON.parse((await read('a.txt')).stdout).content, 'one\n', name);
+      assert.match((await read('private.csv')).stderr, /^hidden: /, name);
+    });
+  }
+});
+
+test('a bad setting is named with its file and line', async () => {
+  const line = clean.split('\n').length;
+  const cases = {
+    'MAIN_SSH_PORT=22x': /MAIN_SSH_PORT has "22x" where it needs a whole number from 1 to 65535/,
+    'JISR_APPROVAL=never': /one of plan, writes, all, none, read-only/,
+    'MAIN_ROOTS=var/www': /an absolute path/,
+    'MAIN_HIDES=*.csv': /is not a setting. Did you mean MAIN_HIDE\?/,
+    'MAIN_HIDE=“*.csv”': /curly quote/,
+    'MAIN_HIDE=*.csv;*.sql': /commas between its items/,
+    'MAIN_HIDE="*.csv': /never closed/,
+    'MAIN_SSH_HOST_KEY=SHA256:short': /fingerprint/,
+    'JISR_PUBLIC_MCP_URL=example.com/mcp': /http or https URL/,
+    'JISR_HOSTS=main,MAIN': /names main twice/,
+    'just words': /NAME=value/,
+  };
+  for (const [text, expected] of Object.entries(cases)) {
+    const { status, stderr } = await withSettings(clean + text, () => read('a.txt'));
+    assert.equal(status, 1, text);
+    assert.ok(stderr.includes(`${world.gateway.envFile}:${line}: `), stderr);
+    assert.match(stderr, expected);
+  }
+  const wide = await withSettings(Buffer.from(clean, 'utf16le'), () => read('a.txt'));
+  assert.match(wide.stderr, /UTF-16.*Save it as UTF-8/);
+});
+
+test('the environment wins over the file', async () => {
+  assert.match((await read('a.txt', { env: { MAIN_HIDE: '*.txt' } })).stderr, /^hidden: /);
+  assert.match((await read('a.txt', { env: { JISR_CHAIN_TTL: 'soon' } })).stderr, /In the environment: JISR_CHAIN_TTL/);
+});
+
+test('every line of .env.example is a valid setting, and every setting has its line', async () => {
+  const source = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
+  const example = source('.env.example').replace(/^#(?=[A-Z_]+=)/gm, '');
+  const { stderr } = await withSettings(example + clean, () => world.jisr(['token', 'list']));
+  assert.equal(stderr, '');
+  for (const [, key] of source('gateway/settings.c').matchAll(/^ +\{ "([A-Z_]+)",/gm))
+    assert.match(example, new RegExp(`^${key.replace(/^_/, 'MAIN_')}=`, 'm'));
+});
+
+test('calls work with no gateway running, several at once, and then through one', async () => {
+  const results = await Promise.all([read('a.txt'), read('a.txt'), read('a.txt')]);
+  assert.deepEqual(
+    results.map((result) => result.status),
+    [0, 0, 0],
+  );
+  const { chain_id } = JSON.parse(await world.gateway.output(['call', 'chain_start', '{"task":"Say two in a.txt"}']));
+
+  await world.gateway.start();
+  assert.match(await world.gateway.output(['call', 'chain_status', '--text']), new RegExp(chain_id));
+  const piped = await world.gateway.output(['call', 'file_read', '-'], { input: '{"path":"a.txt"}' });
+  assert.equal(JSON.parse(piped).content, 'one\n');
+});
+
+test('a refusal or bad JSON ends with 1 and says why', async () => {
+  const cases = [
+    [['file_write', '{"path":"a.txt","content":""}'], /^no_chain: .*chain_start/],
+    [['file_read', '{path}'], /Malformed JSON at line 1/],
+    [['nothing'], /no tool "nothing"/],
+  ];
+  for (const [words, expected] of cases) {
+    const { status, stderr } = await world.jisr(['call', ...words]);
+    assert.equal(status, 1);
+    assert.match(stderr, expected);
+  }
+});
+
+test('a second gateway on the same state is refused, and the state is private', async () => {
+  const { status, stderr } = await world.jisr(['serve']);
+  assert.equal(status, 1);
+  assert.match(stderr, /already running/);
+  for (const name of ['', 'jisr.db', 'owner.sock', 'assistants.sock'])
+    assert.equal(statSync(join(world.state, name)).mode & 0o077, 0, name);
+});
