@@ -30,7 +30,11 @@ const callsRunning = (count) =>
 
 let chains = 0;
 const pendingChain = (call = world.call) =>
-  walkChain(call, null, { task: `Wait for the owner, time ${++chains}`, scope: [`path:${world.root}`], approve: false });
+  walkChain(call, null, {
+    task: `Wait for the owner, time ${++chains}`,
+    scope: [`path:${world.root}`],
+    approve: false,
+  });
 const waiting = (chain_id) => ({ name: 'chain_status', arguments: { chain_id, wait_s: 45 } });
 
 function postModern(method, params, options) {
@@ -181,7 +185,9 @@ describe('slow calls', () => {
   });
 
   test('a subscription is acknowledged as empty, and ended', async () => {
-    const [first, last] = events(await postModern('subscriptions/listen', { notifications: { toolsListChanged: true } }));
+    const [first, last] = events(
+      await postModern('subscriptions/listen', { notifications: { toolsListChanged: true } }),
+    );
     assert.equal(first.method, 'notifications/subscriptions/acknowledged');
     assert.deepEqual(first.params, { _meta: { 'io.modelcontextprotocol/subscriptionId': 'one' }, notifications: {} });
     assert.deepEqual([last.id, last.result.resultType], ['one', 'complete']);
@@ -216,7 +222,10 @@ test('behind a proxy the public host and path are answered', async () => {
   const headers = { host: 'jisr.example', origin: 'https://jisr.example' };
   assert.equal(await statusWith(headers), 200);
   const { headers: challenge } = await http(`${world.url}/team/mcp`, { headers });
-  assert.match(challenge['www-authenticate'], /"https:\/\/jisr.example\/.well-known\/oauth-protected-resource\/team\/mcp"/);
+  assert.match(
+    challenge['www-authenticate'],
+    /"https:\/\/jisr.example\/.well-known\/oauth-protected-resource\/team\/mcp"/,
+  );
 });
 
 test('a port that is taken is named, with its setting', async () => {

@@ -128,7 +128,10 @@ describe('metadata documents', needsPrograms('openssl'), () => {
       ['https://vscode.dev/oauth/client-metadata.json', 'http://127.0.0.1:9/'],
     ]) {
       await new Flow(world, { owner, client_id, redirect_uri }).tokens();
-      await assertRefused(new Flow(world, { owner, client_id, redirect_uri: 'https://app.example/cb' }), /redirect_uri/);
+      await assertRefused(
+        new Flow(world, { owner, client_id, redirect_uri: 'https://app.example/cb' }),
+        /redirect_uri/,
+      );
     }
   });
 });
