@@ -15,22 +15,26 @@ typedef struct {
     char *ssh_known_hosts; /* consulted when nothing is pinned */
     char *ssh_jump;        /* [user@]host[:port] */
     char *ssh_jump_host_key;
+    gint64 ssh_timeout; /* seconds of silence after which a host counts as gone; 0 for the default */
     char *run_as;
     char *runner; /* preinstalled on the target */
     char *store;  /* absolute, or starting with "~/" */
 } RemoteConfig;
+
+#define REMOTE_DEFAULT_TIMEOUT 15
 
 typedef struct Remote Remote;
 
 /* `config` is borrowed. `runners` is the local folder that holds jisr-runner-ARCH. `hello` is sent to each new runner
  * before any other request; see remote/runner/runner.h. */
 Remote *remote_new(const RemoteConfig *config, const char *runners, json_t *hello);
+/* No call may be under way, and no RemoteStream left. */
 void remote_free(Remote *remote);
 
 typedef enum {
     /* Sent again if the link is cut. */
     REMOTE_READ,
-    /* Sent once. A cut link or a timeout after that fails with JISR_ERROR_OUTCOME_UNKNOWN. */
+    /* Sent once. A cut link or a timeout after that fails with JISR_ERROR_OUTCOME_UNKNOWN; before it, never. */
     REMOTE_WRITE,
 } RemoteEffect;
 
@@ -39,7 +43,7 @@ bool remote_call(Remote *remote, const char *op, RemoteEffect effect, const Mess
                  Message *ret_reply, GError **error);
 
 /* Sends an op that attaches a descriptor on the target (request_attach) and returns our end of a socket that is
- * relayed to it, at once and with no round trip. Closing either end closes the other. */
+ * relayed to it, with no round trip once the link is up. Closing either end closes the other. */
 typedef struct RemoteStream RemoteStream;
 RemoteStream *remote_stream_open(Remote *remote, const char *op, const Message *request, const Deadline *deadline,
                                  int *ret_fd, GError **error);

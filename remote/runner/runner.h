@@ -17,3 +17,6 @@ typedef struct {
 
 Runner *runner_new(json_t *hello, GError **error);
 void runner_free(Runner *runner);
+
+/* The answer to the hello: {"version", "arch", "kernel", "hostname", "pid", "uid", "user"?, "home"?, "store"} */
+json_t *runner_describe(const Runner *runner);

@@ -5,6 +5,9 @@
 #define MESSAGE_HEAD_LIMIT ((size_t)16 << 20)
 #define MESSAGE_BODY_LIMIT ((size_t)64 << 20)
 
+/* Where a target keeps its backups and its copy of the runner, unless the owner says otherwise. */
+#define STORE_DEFAULT "~/.local/state/jisr"
+
 typedef struct {
     json_t *head; /* an object */
     GBytes *body; /* or NULL */

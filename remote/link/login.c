@@ -1,0 +1,278 @@
+#include "remote/link/login.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#define SECRET_FILE_LIMIT ((size_t)64 << 10)
+/* AES-GCM first: with the processor's help it is several times as fast as libssh's first choice. */
+#define CIPHERS \
+    "aes128-gcm@openssh.com,aes256-gcm@openssh.com,chacha20-poly1305@openssh.com,aes256-ctr,aes192-ctr,aes128-ctr"
+
+typedef struct ssh_key_struct SshKey;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SshKey, ssh_key_free)
+typedef struct addrinfo Addresses;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Addresses, freeaddrinfo)
+
+/* On failure errno says why. */
+static int connect_to(const struct addrinfo *address, const Deadline *deadline)
+{
+    auto_fd int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || (connect(fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS))
+        return -1;
+    int failure = ETIMEDOUT;
+    if (deadline_poll(deadline, fd, POLLOUT, NULL))
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof failure });
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+    errno = failure;
+    return failure ? -1 : g_steal_fd(&fd);
+}
+
+int login_connect(const Dial *dial, const Login *login, GError **error)
+{
+    g_autofree char *port = g_strdup_printf("%d", login->port);
+    g_autoptr(Addresses) addresses = NULL;
+    int failure = getaddrinfo(login->host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &addresses);
+    const char *reason = gai_strerror(failure);
+    for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
+        /* A broken IPv6 route must leave time for the next address. */
+        Deadline deadline = deadline_from(&dial->stop, dial->patience / (address->ai_next ? 4.0 : 1.0));
+        int fd = connect_to(address, &deadline);
+        if (fd >= 0)
+            return fd;
+        reason = g_strerror(errno);
+    }
+    error_set(error, JISR_ERROR_UNREACHABLE,
+              "Cannot connect to %s port %d: %s. Check that the server is up, and the address and port for %s_%s.",
+              login->host, login->port, reason, dial->prefix, login->address_setting);
+    return -1;
+}
+
+bool login_wait(ssh_session session, const Deadline *deadline)
+{
+    short events = POLLIN | (ssh_get_status(session) & SSH_WRITE_PENDING ? POLLOUT : 0);
+    return ssh_get_fd(session) >= 0 && deadline_poll(deadline, ssh_get_fd(session), events, NULL);
+}
+
+static char *fingerprint_of(ssh_key key)
+{
+    unsigned char *hash = NULL;
+    size_t size = 0;
+    if (ssh_get_publickey_hash(key, SSH_PUBLICKEY_HASH_SHA256, &hash, &size) != SSH_OK)
+        return NULL;
+    char *fingerprint = ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, size);
+    ssh_clean_pubkey_hash(&hash);
+    return fingerprint;
+}
+
+static char *known_hosts_path(const Dial *dial)
+{
+    return g_strdup(dial->config->ssh_known_hosts) ?: g_build_filename(g_get_home_dir(), ".ssh/known_hosts", NULL);
+}
+
+/* The fingerprints that the file lists for the server. libssh skips lines marked @revoked, so they are read here. */
+static GPtrArray *known_fingerprints(const char *path, const Login *login, bool revoked)
+{
+    GPtrArray *fingerprints = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *content = NULL;
+    g_autofree char *host = g_ascii_strdown(login->host, -1);
+    g_autofree char *name = login->port == 22 ? g_strdup(host) : g_strdup_printf("[%s]:%d", host, login->port);
+    g_auto(GStrv) lines = g_strsplit(g_file_get_contents(path, &content, NULL, NULL) ? content : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        const char *text = g_strstrip(g_strdelimit(*line, "\t", ' '));
+        struct ssh_knownhosts_entry *entry = NULL;
+        if (!*text || *text == '#' || g_str_has_prefix(text, "@revoked ") != revoked ||
+            ssh_known_hosts_parse_line(revoked ? NULL : name, revoked ? strchr(text, ' ') : text, &entry) != SSH_OK)
+            continue;
+        g_ptr_array_add(fingerprints, fingerprint_of(entry->publickey));
+        ssh_knownhosts_entry_free(entry);
+    }
+    g_ptr_array_add(fingerprints, NULL);
+    return fingerprints;
+}
+
+static bool refuse_host_key(const Dial *dial, const Login *login, const char *offered, const char *source,
+                            const char *expected, GError **error)
+{
+    return fail(error, JISR_ERROR_UNREACHABLE,
+                "The host key of %s port %d is not the expected one, so Jisr did not log in. The server offers %s, "
+                "and %s has %s. Someone may be intercepting the connection. If the server was reinstalled, the owner "
+                "can compare the key on its console (ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub) and set %s_%s.",
+                login->host, login->port, offered, source, expected, dial->prefix, login->pin_setting);
+}
+
+static bool verify_host_key(const Dial *dial, const Login *login, ssh_session session, GError **error)
+{
+    g_autoptr(SshKey) key = NULL;
+    g_autofree char *offered = ssh_get_server_publickey(session, &key) == SSH_OK ? fingerprint_of(key) : NULL;
+    if (!offered)
+        return fail(error, JISR_ERROR_UNREACHABLE, "%s port %d showed no host key.", login->host, login->port);
+    g_autofree char *setting = g_strdup_printf("%s_%s", dial->prefix, login->pin_setting);
+    if (login->pin)
+        return g_str_equal(login->pin, offered) || refuse_host_key(dial, login, offered, setting, login->pin, error);
+
+    g_autofree char *path = known_hosts_path(dial);
+    g_autoptr(GPtrArray) revoked = known_fingerprints(path, login, true);
+    if (g_strv_contains((const char *const *)revoked->pdata, offered))
+        return fail(
+            error, JISR_ERROR_UNREACHABLE,
+            "The host key of %s port %d, %s, is revoked in %s, so Jisr did not log in. Give the server a new key.",
+            login->host, login->port, offered, path);
+    if (ssh_session_is_known_server(session) == SSH_KNOWN_HOSTS_OK)
+        return true;
+    g_autoptr(GPtrArray) known = known_fingerprints(path, login, false);
+    if (known->pdata[0])
+        return refuse_host_key(dial, login, offered, path, known->pdata[0], error);
+    return fail(error, JISR_ERROR_UNREACHABLE,
+                "The host key of %s port %d is not known, so Jisr did not log in. The owner can compare it on the "
+                "server's console (ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub) and then set %s=%s",
+                login->host, login->port, setting, offered);
+}
+
+static char *read_secret(const char *path, GError **error)
+{
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    GBytes *content = fd < 0 ? NULL : fd_read_all(fd, SECRET_FILE_LIMIT);
+    if (!content)
+        return fail_null(error, JISR_ERROR_UNREACHABLE, "Cannot read %s: %s.", path, g_strerror(errno));
+    size_t size = 0;
+    g_autofree char *bytes = g_bytes_unref_to_data(content, &size);
+    char *text = g_strndup(size ? bytes : "", size);
+    if (size)
+        explicit_bzero(bytes, size);
+    return text;
+}
+
+static void secret_free(char **secret)
+{
+    if (*secret)
+        explicit_bzero(*secret, strlen(*secret));
+    g_free(*secret);
+}
+#define auto_secret __attribute__((cleanup(secret_free)))
+
+/* Stands where OpenSSL would prompt on the terminal. */
+static int note_encrypted(const char *prompt G_GNUC_UNUSED, char *buffer G_GNUC_UNUSED, size_t size G_GNUC_UNUSED,
+                          int echo G_GNUC_UNUSED, int verify G_GNUC_UNUSED, void *encrypted)
+{
+    *(bool *)encrypted = true;
+    return SSH_ERROR;
+}
+
+static ssh_key load_key(const Dial *dial, GError **error)
+{
+    const RemoteConfig *config = dial->config;
+    auto_secret char *text = read_secret(config->ssh_key, error);
+    auto_secret char *passphrase = NULL;
+    if (!text || (config->ssh_passphrase_file && !(passphrase = read_secret(config->ssh_passphrase_file, error))))
+        return NULL;
+    if (passphrase)
+        passphrase[strcspn(passphrase, "\r\n")] = '\0';
+    const char *pem = strstr(text, "-----BEGIN") ?: text;
+
+    ssh_key key = NULL;
+    bool encrypted = false;
+    if (ssh_pki_import_privkey_base64(pem, NULL, note_encrypted, &encrypted, &key) == SSH_OK)
+        return key;
+    if (!encrypted)
+        return fail_null(error, JISR_ERROR_UNREACHABLE,
+                         "%s is not a private SSH key. Set %s_SSH_KEY to the file without \".pub\".", config->ssh_key,
+                         dial->prefix);
+    if (!passphrase)
+        return fail_null(error, JISR_ERROR_UNREACHABLE,
+                         "The key %s has a passphrase. Put it in a file and set %s_SSH_PASSPHRASE_FILE, or add the key "
+                         "to an ssh-agent and start Jisr with its SSH_AUTH_SOCK.",
+                         config->ssh_key, dial->prefix);
+    if (ssh_pki_import_privkey_base64(pem, passphrase, note_encrypted, &encrypted, &key) == SSH_OK)
+        return key;
+    return fail_null(error, JISR_ERROR_UNREACHABLE, "The passphrase in %s (%s_SSH_PASSPHRASE_FILE) does not open %s.",
+                     config->ssh_passphrase_file, dial->prefix, config->ssh_key);
+}
+
+/* With no key, tries those of the agent. */
+static bool offer(const Dial *dial, ssh_session session, ssh_key key)
+{
+    Deadline deadline = dial_step(dial);
+    int result = SSH_AUTH_AGAIN;
+    do
+        result = key ? ssh_userauth_publickey(session, NULL, key) : ssh_userauth_agent(session, NULL);
+    while (result == SSH_AUTH_AGAIN && login_wait(session, &deadline));
+    return result == SSH_AUTH_SUCCESS;
+}
+
+static bool authenticate(const Dial *dial, const Login *login, ssh_session session, GError **error)
+{
+    const char *path = dial->config->ssh_key;
+    const char *agent = g_getenv("SSH_AUTH_SOCK");
+    bool has_agent = agent && *agent;
+    g_autoptr(GError) unusable = NULL;
+    g_autoptr(SshKey) key = path ? load_key(dial, &unusable) : NULL;
+    if ((key && offer(dial, session, key)) || (has_agent && offer(dial, session, NULL)))
+        return true;
+
+    if (unusable)
+        return fail_with(error, &unusable);
+    if (!path && !has_agent)
+        return fail(error, JISR_ERROR_UNREACHABLE,
+                    "There is no SSH key to log in with. Set BRIDGE_SSH_KEY or %s_SSH_KEY to a private key's file.",
+                    dial->prefix);
+    return fail(error, JISR_ERROR_UNREACHABLE,
+                "%s port %d did not accept %s for the account %s. Add the public key to that account's "
+                "~/.ssh/authorized_keys, and check %s_SSH_USER and %s_SSH_KEY.",
+                login->host, login->port, path ?: "any key of the ssh-agent", login->user, dial->prefix, dial->prefix);
+}
+
+static bool configure(const Dial *dial, const Login *login, ssh_session session)
+{
+    /* libssh asks for the kinds of host key that known_hosts lists, which must not sway a pinned host. */
+    g_autofree char *known_hosts = login->pin ? g_strdup("/dev/null") : known_hosts_path(dial);
+    bool system_wide = !login->pin && !dial->config->ssh_known_hosts;
+    const struct {
+        enum ssh_options_e option;
+        const void *value;
+    } options[] = {
+        { SSH_OPTIONS_PROCESS_CONFIG, &(bool){ false } },
+        { SSH_OPTIONS_HOST, login->host },
+        { SSH_OPTIONS_PORT, &login->port },
+        { SSH_OPTIONS_USER, login->user },
+        { SSH_OPTIONS_KNOWNHOSTS, known_hosts },
+        { SSH_OPTIONS_GLOBAL_KNOWNHOSTS, system_wide ? "/etc/ssh/ssh_known_hosts" : "/dev/null" },
+        { SSH_OPTIONS_STRICTHOSTKEYCHECK, &(int){ 1 } },
+        { SSH_OPTIONS_CIPHERS_C_S, CIPHERS },
+        { SSH_OPTIONS_CIPHERS_S_C, CIPHERS },
+        { SSH_OPTIONS_TIMEOUT, &(long){ dial->patience } },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (ssh_options_set(session, options[i].option, options[i].value) < 0)
+            return false;
+    return true;
+}
+
+ssh_session login_start(const Dial *dial, const Login *login, int fd, GError **error)
+{
+    auto_fd int socket = fd;
+    g_autoptr(SshSession) session = ssh_new();
+    if (!session || !configure(dial, login, session) || ssh_options_set(session, SSH_OPTIONS_FD, &socket) < 0)
+        return fail_null(error, JISR_ERROR_UNREACHABLE, "\"%s@%s\" is not a valid SSH account and host.", login->user,
+                         login->host);
+    fcntl(g_steal_fd(&socket), F_SETFL, O_NONBLOCK);
+    ssh_set_blocking(session, false);
+
+    Deadline deadline = dial_step(dial);
+    int result = SSH_AGAIN;
+    while ((result = ssh_connect(session)) == SSH_AGAIN && login_wait(session, &deadline))
+        continue;
+    if (result != SSH_OK)
+        return fail_null(error, JISR_ERROR_UNREACHABLE,
+                         "%s port %d did not complete an SSH handshake (%s). Check that sshd is running on that port.",
+                         login->host, login->port, result == SSH_AGAIN ? "no answer" : ssh_get_error(session));
+    if (!verify_host_key(dial, login, session, error) || !authenticate(dial, login, session, error))
+        return NULL;
+    return g_steal_pointer(&session);
+}

@@ -1,0 +1,15 @@
+#include "remote/runner/op.h"
+
+static const Op *const subjects[] = {
+    read_ops,
+    write_ops,
+};
+
+const Op *op_find(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
+        for (const Op *op = subjects[i]; op->name; op++)
+            if (g_str_equal(op->name, name))
+                return op;
+    return NULL;
+}
