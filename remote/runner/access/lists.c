@@ -95,9 +95,13 @@ static void add_as_meant(Patterns *patterns, const char *line, const char *folde
         patterns_add(patterns, meant);
     if (g_str_is_ascii(meant))
         return;
+    /* Patterns ignore the case of ASCII letters only, and editors differ in how they store an accent. */
+    g_autofree char *lower = g_utf8_strdown(meant, -1);
     for (GNormalizeMode mode = G_NORMALIZE_NFD; mode <= G_NORMALIZE_NFC; mode++) {
-        g_autofree char *normal = g_utf8_validate(meant, -1, NULL) ? g_utf8_normalize(meant, -1, mode) : NULL;
-        patterns_add(patterns, normal ?: "");
+        g_autofree char *normal = g_utf8_normalize(meant, -1, mode);
+        g_autofree char *normal_lower = g_utf8_normalize(lower, -1, mode);
+        patterns_add(patterns, normal);
+        patterns_add(patterns, normal_lower);
     }
 }
 
@@ -123,11 +127,11 @@ Patterns *list_from_folder(const char *folder, GChecksum *checksum, GError **err
     g_autoptr(GBytes) content = read_regular(path);
     size_t size = 0;
     const char *text = content ? g_bytes_get_data(content, &size) : NULL;
-    if (!content || memchr(text, '\0', size))
+    if (!content || !g_utf8_validate_len(text, size, NULL))
         return fail_null(error, JISR_ERROR_REFUSED,
                          "%s cannot be read (%s), so nothing is shown: it may list files to hide. The owner must make "
                          "it a readable UTF-8 text file of at most 1 MiB, or remove it.",
-                         path, content ? "it is UTF-16 or binary" : strerrordesc_np(errno));
+                         path, content ? "it is UTF-16, or in another encoding" : strerrordesc_np(errno));
     g_checksum_update(checksum, (const guchar *)text, size);
     g_auto(GStrv) lines = g_strsplit_set(text + (g_str_has_prefix(text, "\xEF\xBB\xBF") ? 3 : 0), "\r\n", -1);
     for (char **line = lines; *line; line++)
