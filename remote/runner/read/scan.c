@@ -72,7 +72,7 @@ size_t scan_row_weight(const json_t *row, size_t path_length)
     return weight;
 }
 
-static json_t *add_row(const Scanner *scanner, json_t *rows, const Block *block, const Found *found, gint64 line)
+static void add_row(const Scanner *scanner, json_t *rows, const Block *block, const Found *found, gint64 line)
 {
     bool continued = block->continued && found->start == 0;
     json_t *row = json_pack("{s:I, s:o}", "line", (json_int_t)line, "text",
@@ -83,7 +83,6 @@ static json_t *add_row(const Scanner *scanner, json_t *rows, const Block *block,
                     continued ? -1 : block->offset + (gint64)found->start,
                     block->unfinished ? -1 : block->offset + (gint64)found->end);
     json_array_append_new(rows, row);
-    return row;
 }
 
 json_t *scan_file(Scanner *scanner, int fd, gint64 size, gint64 after, GError **error)
@@ -104,9 +103,11 @@ json_t *scan_file(Scanner *scanner, int fd, gint64 size, gint64 after, GError **
                 continue;
             after = line;
             rows = rows ?: json_array();
-            bool full = weight > scanner->bytes;
-            weight += scan_row_weight(add_row(scanner, rows, &block, &found, line), 0);
-            if (full || json_array_size(rows) == scanner->most)
+            add_row(scanner, rows, &block, &found, line);
+            /* Only now is the context of the row before it settled. */
+            if (json_array_size(rows) > 1)
+                weight += scan_row_weight(json_array_get(rows, json_array_size(rows) - 2), 0);
+            if (weight > scanner->bytes || json_array_size(rows) == scanner->most)
                 return g_steal_pointer(&rows);
         }
         if (!problem && !reader->ended && deadline_check(scanner->deadline, &problem))

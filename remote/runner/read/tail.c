@@ -147,14 +147,17 @@ static bool read_stretch(Reading *reading, gzFile gzip, gint64 from, gint64 to, 
     return true;
 }
 
-/* The start of the first line after `at` that begins before `to`, or `at` itself inside a giant line. */
+/* The start of the first line after `at`, or `to` if none begins before that. Among NULs any place will do. */
 static gint64 next_line_start(Reading *reading, gint64 at, gint64 to)
 {
-    Block block;
     line_reader_start(&reading->reader, reading->fd, NULL, at, to);
-    if (!line_reader_next(&reading->reader, &block) || block.unfinished || block.offset > at)
-        return at;
-    return at + line_end(&block, 0);
+    for (Block block; line_reader_next(&reading->reader, &block);) {
+        if (!block.continued && block.offset > at)
+            return at;
+        if (!block.unfinished)
+            return block.offset + line_end(&block, 0);
+    }
+    return to;
 }
 
 static gint64 probe(Reading *reading, gint64 at, gint64 to)
@@ -201,6 +204,9 @@ static bool read_backwards(Reading *reading, gint64 end, GError **error)
         return false;
     for (gint64 window = FIRST_WINDOW_BYTES; end > floor && !reading->tail->full;) {
         gint64 from = end - window > floor ? next_line_start(reading, end - window, end) : floor;
+        /* A line longer than the widest window is taken as several. */
+        if (from >= end && window == WINDOW_BYTES_LIMIT)
+            from = end - window;
         if (from < end && !read_stretch(reading, NULL, from, end, error))
             return false;
         end = MIN(from, end);
