@@ -8,7 +8,9 @@ import { startWorld } from '../support/world.mjs';
 const FILES = 50_000;
 const ROUNDS = Number(process.env.ROUNDS ?? 15);
 const TICK_MS = 10;
-const WORDS = 'public function return $this->request if ($user) { } array null string config order item => ;'.split(' ');
+const WORDS = 'public function return $this->request if ($user) { } array null string config order item => ;'.split(
+  ' ',
+);
 const CASES = [
   { name: 'text', args: { pattern: 'refundInvoice' }, flags: ['-F'] },
   { name: 'any case', args: { pattern: 'REFUNDinvoice', ignore_case: true }, flags: ['-Fi'] },
@@ -68,7 +70,7 @@ try {
       assert.deepEqual(found.sort(), String(stdout).trim().split('\n').sort());
     }
     table[name] = {
-      'ms': Math.round(median(ours)),
+      ms: Math.round(median(ours)),
       'rg ms': Math.round(median(theirs)),
       ratio: Number((median(ours) / median(theirs)).toFixed(2)),
       'cpu ms': Math.round(meanCpu(ours)),

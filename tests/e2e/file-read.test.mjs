@@ -4,6 +4,7 @@ import { appendFileSync, chmodSync, symlinkSync, truncateSync, writeFileSync } f
 import { userInfo } from 'node:os';
 import { after, before, describe, test } from 'node:test';
 import { textOf } from '../support/client.mjs';
+import { needsOrdinaryUser } from '../support/needs.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const PNG = Buffer.from(
@@ -23,7 +24,7 @@ describe('file_read', () => {
   /** Follows each cut, as the result says to. */
   async function readPages(path, args) {
     const pages = [await read(path, args)];
-    for (let page; (page = pages.at(-1)).truncated; ) {
+    for (let page; (page = pages.at(-1)).truncated;) {
       assert.match(page.more, new RegExp(`: ${page.next_line ?? page.next_offset}\\.`));
       pages.push(await read(path, { ...args, start_line: page.next_line, offset: page.next_offset }));
     }
@@ -165,6 +166,17 @@ describe('file_list', () => {
     const [entry] = (await world.call('file_list', { path: 'tree/a.txt', detail: true })).entries;
     assert.deepEqual([entry.size, entry.mode, entry.owner.split(':')[0]], [4, '0640', userInfo().username]);
     assert.ok(Date.parse(entry.modified) <= Date.now());
+  });
+
+  test('a folder that cannot be entered is reported, not taken for empty', needsOrdinaryUser, async (t) => {
+    world.write('locked/inner/file', 'text');
+    chmodSync(world.path('locked/inner'), 0);
+    t.after(() => chmodSync(world.path('locked/inner'), 0o755));
+    assert.deepEqual((await world.call('file_list', { path: 'locked', depth: 2 })).entries, [
+      { name: 'inner', type: 'dir', error: 'Permission denied' },
+    ]);
+    assert.equal((await world.call('file_search', { path: 'locked', pattern: 'text' })).unreadable, 1);
+    await world.refused('refused', 'file_read', { path: 'locked/inner/file' });
   });
 
   test('pages hold each entry once', async () => {

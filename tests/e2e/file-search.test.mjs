@@ -11,7 +11,10 @@ const search = (args) => world.call('file_search', args);
 const places = async (args) => (await search(args)).matches.map(({ path, line }) => `${path}:${line}`);
 
 test('plain text, regular expressions and case', async () => {
-  world.write('text', Buffer.concat([Buffer.from('a.c\nabc\r\nÉTÉ\n\nend a\nb start\n'), Buffer.from('é x', 'latin1')]));
+  world.write(
+    'text',
+    Buffer.concat([Buffer.from('a.c\nabc\r\nÉTÉ\n\nend a\nb start\n'), Buffer.from('é x', 'latin1')]),
+  );
   const regex = true;
   for (const [args, expected] of [
     [{ pattern: 'a.c' }, [1]],
@@ -38,10 +41,17 @@ test('plain text, regular expressions and case', async () => {
 test('context shows no line twice', async () => {
   world.write('context', '1\n2\nhit\nhit\n5\n6\n7\nhit\n9\n');
   const text = textOf(await world.raw('file_search', { path: 'context', pattern: 'hit', context: 2 }));
-  assert.deepEqual(
-    text.match(/(?<=^context:).*/gm),
-    ['1- 1', '2- 2', '3: hit', '4: hit', '5- 5', '6- 6', '7- 7', '8: hit', '9- 9'],
-  );
+  assert.deepEqual(text.match(/(?<=^context:).*/gm), [
+    '1- 1',
+    '2- 2',
+    '3: hit',
+    '4: hit',
+    '5- 5',
+    '6- 6',
+    '7- 7',
+    '8: hit',
+    '9- 9',
+  ]);
 });
 
 test('honours .gitignore at every level, and skips binaries', async () => {

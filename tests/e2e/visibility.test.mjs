@@ -23,7 +23,7 @@ const HIDDEN = [
 let world;
 before(async () => {
   world = await startWorld({
-    env: { MAIN_HIDE: 'exports/,table:users', MAIN_SHOW: 'tls/public.pem' },
+    env: { MAIN_HIDE: 'exports/,tmp/,table:users', MAIN_SHOW: 'tls/public.pem' },
     files: {
       ...Object.fromEntries(HIDDEN.map((path) => [path, `${MARK}\n`])),
       '../outside/file': `${MARK}\n`,
@@ -148,4 +148,11 @@ test('.jisrignore reads the same however it was saved, from the next call on', a
   await world.refused('refused', 'file_list');
   await world.refused('refused', 'file_search', { pattern: MARK });
   await world.refused('refused', 'log_read', { path: 'users' });
+});
+
+test('a scope is pinned to physical paths under a root', async () => {
+  await assert.rejects(world.chain({ scope: [`path:${world.path('out')}`] }), /outside_roots: .*\/site/);
+  await assert.rejects(world.chain({ scope: ['path:/etc/hostname'] }), /outside_roots: .*\/site/);
+  const chain_id = await world.chain({ scope: [`path:${world.path('history/new/file')}`] });
+  assert.ok(JSON.stringify(await world.call('chain_status', { chain_id })).includes(world.path('.git/new/file')));
 });

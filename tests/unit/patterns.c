@@ -10,26 +10,16 @@ static void test_table(void)
         const char *list, *path;
         bool is_folder, covered;
     } cases[] = {
-        { "*.log", "a/b.log", false, true },
-        { "*.log", "a/b.logs", false, false },
-        { "/top", "a/top", false, false },
-        { "/top", "top/a", false, true },
-        { "build/", "build", false, false },
-        { "build/", "a/build/x", false, true },
-        { "a/*.c", "a/b/c.c", false, false },
-        { "a/**/c", "a/c", false, true },
-        { "a/**/c", "a/x/y/c", false, true },
-        { "a/**", "a", true, false },
-        { "a/**", "a/b", false, true },
-        { "*.log\n!keep.log", "keep.log", false, false },
-        { "a/\n!a/keep", "a/keep", false, true },
-        { "# note", "# note", false, false },
-        { "\\#note", "#note", false, true },
-        { "name  ", "name", false, true },
-        { "name\\ ", "name ", false, true },
-        { "\xEF\xBB\xBFone\r\ntwo\r\n", "one", false, true },
-        { "[[:digit:]]x", "1x", false, true },
-        { "Name", "name", false, false },
+        { "*.log", "a/b.log", false, true },      { "*.log", "a/b.logs", false, false },
+        { "/top", "a/top", false, false },        { "/top", "top/a", false, true },
+        { "build/", "build", false, false },      { "build/", "a/build/x", false, true },
+        { "a/*.c", "a/b/c.c", false, false },     { "a/**/c", "a/c", false, true },
+        { "a/**/c", "a/x/y/c", false, true },     { "a/**", "a", true, false },
+        { "a/**", "a/b", false, true },           { "*.log\n!keep.log", "keep.log", false, false },
+        { "a/\n!a/keep", "a/keep", false, true }, { "# note", "# note", false, false },
+        { "\\#note", "#note", false, true },      { "name  ", "name", false, true },
+        { "name\\ ", "name ", false, true },      { "\xEF\xBB\xBFone\r\ntwo\r\n", "one", false, true },
+        { "[[:digit:]]x", "1x", false, true },    { "Name", "name", false, false },
         { "/\n!\n\n", "a", true, false },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -56,14 +46,15 @@ static char *run(const char *folder, const char *script)
 {
     const char *argv[] = { "sh", "-c", script, NULL };
     char *output = NULL;
-    g_assert_true(g_spawn_sync(folder, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL, NULL, NULL));
+    g_assert_true(
+        g_spawn_sync(folder, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL, NULL, NULL));
     return output;
 }
 
 static char *random_list(GRand *random)
 {
-    static const char *const steps[] = { "a",  "b",    "ab",   "A",    "x.c", "*",      "**",  "*.c",   "a*",
-                                         "*b", "?",    "[ab]", "[!a]", "a?",  "[a-b]*", "\\a", "*.[ch]", "y b" };
+    static const char *const steps[] = { "a",  "b", "ab",   "A",    "x.c", "*",      "**",  "*.c",    "a*",
+                                         "*b", "?", "[ab]", "[!a]", "a?",  "[a-b]*", "\\a", "*.[ch]", "y b" };
     GString *list = g_string_new(NULL);
     for (int lines = g_rand_int_range(random, 1, 5); lines > 0; lines--) {
         g_string_append(list, g_rand_int_range(random, 0, 4) ? "" : "!");

@@ -115,7 +115,7 @@ const Tool tool_file_read = {
                { "start_line", PARAM_INT, OPTIONAL, "The first line to show, from 1.", .least = 1, .most = G_MAXINT32 },
                { "end_line", PARAM_INT, OPTIONAL, "The last line to show.", .least = 1, .most = G_MAXINT32 },
                { "offset", PARAM_INT, OPTIONAL, "The byte to start at, for the rest of a very long line." },
-               { "max_bytes", PARAM_INT, OPTIONAL, "The most content to return (about 36,000).", .least = 1,
+               { "max_bytes", PARAM_INT, OPTIONAL, "The most content to return (about 32,000).", .least = 1,
                  .most = CONTENT_BYTES_LIMIT }),
     .run = file_read,
 };

@@ -74,6 +74,12 @@ static void layers_follow(GArray *layers, const char *link, const char *target, 
     }
 }
 
+static void hiding_follow(Policy *policy, const char *link, const char *target, bool each_child)
+{
+    layers_follow(policy->hide, link, target, each_child);
+    layers_follow(policy->hide_anywhere, link, target, each_child);
+}
+
 static bool layers_list(const GArray *layers, const char *path, mode_t type)
 {
     /* A link may stand for a folder, and a missing entry may become one. */
@@ -88,9 +94,24 @@ static bool layers_list(const GArray *layers, const char *path, mode_t type)
     return false;
 }
 
-bool policy_hides(const Policy *policy, const char *path, mode_t type)
+static bool is_above_a_root(const Policy *policy, const char *path)
+{
+    for (char **root = policy->roots; *root; root++)
+        if (path_within(*root, path) && !g_str_equal(*root, path))
+            return true;
+    return false;
+}
+
+/* An owner who hides "data/" does not mean the site in /data/site. */
+static bool is_listed(const Policy *policy, const char *path, mode_t type)
 {
     return layers_list(policy->hide, path, type) ||
+           (layers_list(policy->hide_anywhere, path, type) && !is_above_a_root(policy, path));
+}
+
+bool policy_hides(const Policy *policy, const char *path, mode_t type)
+{
+    return is_listed(policy, path, type) ||
            (g_hash_table_size(policy->hidden_paths) > 0 && g_hash_table_contains(policy->hidden_paths, path));
 }
 
@@ -173,18 +194,18 @@ static void add_layers(Policy *policy, const PolicySettings *settings)
         if (i >= g_strv_length(policy->roots) || path_within(policy->cwd, policy->roots[i]))
             layer_add(policy->hide, policy->lists->pdata[i], application, releases, "");
     layer_add(policy->hide, settings->built_in, "/", false, "");
-    layer_add(policy->hide, settings->hide, "/", false, "");
+    layer_add(policy->hide_anywhere, settings->hide, "/", false, "");
     layer_add(policy->hide, settings->hide, application, releases, "");
     layer_add(policy->show, settings->show, "/", false, "");
     layer_add(policy->show, settings->show, policy->cwd, false, "");
     for (size_t i = 0; policy->roots[i]; i++) {
         layer_add(policy->hide, settings->hide, policy->roots[i], false, "");
         layer_add(policy->show, settings->show, policy->roots[i], false, "");
-        layers_follow(policy->hide, settings->roots[i], policy->roots[i], false);
+        hiding_follow(policy, settings->roots[i], policy->roots[i], false);
         layers_follow(policy->show, settings->roots[i], policy->roots[i], false);
     }
     if (!g_str_equal(settings->cwd, policy->cwd)) {
-        layers_follow(policy->hide, settings->cwd, application, releases);
+        hiding_follow(policy, settings->cwd, application, releases);
         layers_follow(policy->show, settings->cwd, policy->cwd, false);
     }
 }
@@ -226,7 +247,7 @@ static void add_links(Policy *policy, const GPtrArray *links, GChecksum *checksu
 {
     for (guint i = 0; i < links->len; i++) {
         const char *link = links->pdata[i];
-        bool hidden = layers_list(policy->hide, link, S_IFLNK) && !policy_shows(policy, link, S_IFLNK);
+        bool hidden = is_listed(policy, link, S_IFLNK) && !policy_shows(policy, link, S_IFLNK);
         if (!hidden && !g_file_test(link, G_FILE_TEST_IS_DIR))
             continue;
         g_auto(Trail) trail = trail_follow(link, false);
@@ -235,8 +256,11 @@ static void add_links(Policy *policy, const GPtrArray *links, GChecksum *checksu
             continue;
         if (hidden && g_hash_table_add(policy->hidden_paths, g_strdup(target)))
             g_checksum_update(checksum, (const guchar *)target, trail.path->len + 1);
-        else if (!hidden && policy->hide->len < LAYER_LIMIT)
-            layers_follow(policy->hide, link, target, false);
+        if (!hidden && policy->hide->len + policy->hide_anywhere->len < LAYER_LIMIT) {
+            hiding_follow(policy, link, target, false);
+            g_checksum_update(checksum, (const guchar *)link, strlen(link) + 1);
+            g_checksum_update(checksum, (const guchar *)target, trail.path->len + 1);
+        }
     }
 }
 
@@ -255,6 +279,7 @@ Policy *policy_new(const PolicySettings *settings, const Policy *previous, GErro
     policy->forbidden = g_ptr_array_new_with_free_func(g_free);
     policy->hidden_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     policy->hide = array_of(sizeof(Layer), layer_clear);
+    policy->hide_anywhere = array_of(sizeof(Layer), layer_clear);
     policy->show = array_of(sizeof(Layer), layer_clear);
     policy->stamps = array_of(sizeof(Stamp), stamp_clear);
     policy->lists = g_ptr_array_new_with_free_func((GDestroyNotify)patterns_free);
@@ -281,7 +306,6 @@ Policy *policy_new(const PolicySettings *settings, const Policy *previous, GErro
     g_autoptr(GPtrArray) near_links = find_links(policy, 1, G_MAXSIZE);
     add_links(policy, near_links, checksum);
     add_links(policy, policy->deep_links, checksum);
-    g_checksum_update(checksum, (const guchar *)&policy->hide->len, sizeof policy->hide->len);
     policy->fingerprint = g_strdup(g_checksum_get_string(checksum));
     return g_steal_pointer(&policy);
 }
@@ -295,6 +319,7 @@ static void policy_clear(void *data)
     g_ptr_array_unref(policy->forbidden);
     g_hash_table_unref(policy->hidden_paths);
     g_array_unref(policy->hide);
+    g_array_unref(policy->hide_anywhere);
     g_array_unref(policy->show);
     g_array_unref(policy->stamps);
     g_ptr_array_unref(policy->lists);

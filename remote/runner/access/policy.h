@@ -19,6 +19,7 @@ typedef struct {
     GPtrArray *forbidden;     /* paths, each with all beneath it */
     GHashTable *hidden_paths; /* where links with hidden names lead */
     GArray *hide, *show;      /* of Layer */
+    GArray *hide_anywhere;    /* the owner's list, laid over the whole system */
     GPtrArray *lists;         /* the Patterns of each .jisrignore */
     GArray *stamps;           /* what must not have changed */
     GPtrArray *deep_links;

@@ -17,7 +17,7 @@
 /* What the number in front of a line adds to the text form. */
 #define LINE_LABEL_BYTES 6
 #define OPEN_ATTEMPTS 5
-#define DEFAULT_BYTES 36000
+#define DEFAULT_BYTES 32000
 
 typedef struct {
     gint64 start_line, end_line, offset;

@@ -2,8 +2,12 @@
  * its line is then tried again on that line alone. */
 #include "remote/runner/read/matcher.h"
 
+#include "remote/runner/read/literal.h"
+
 #include <pcre2.h>
 
+#define USEFUL_LITERAL_BYTES 3
+#define UNICODE (PCRE2_UTF | PCRE2_MATCH_INVALID_UTF)
 #define STEP_LIMIT 2000000
 #define JIT_STACK_BYTES ((size_t)8 << 20)
 #define HEAP_LIMIT_KIB 65536
@@ -12,6 +16,7 @@
 
 struct Pattern {
     pcre2_code *code;
+    pcre2_code *required; /* text that each match holds, or NULL */
     bool regex;
     bool by_line; /* it looks beyond what it matches, and must not see the neighbouring lines */
 };
@@ -34,18 +39,8 @@ static bool looks_around(const char *regex)
     return false;
 }
 
-Pattern *pattern_new(const char *text, bool regex, bool ignore_case, GError **error)
+static pcre2_code *compile(const char *text, guint32 options, GError **error)
 {
-    if (!*text || strlen(text) > PATTERN_BYTES_LIMIT || strchr(text, '\n'))
-        return fail_null(error, JISR_ERROR_INVALID,
-                         "The pattern must be one line of 1 to %d bytes, since lines are matched one at a time.",
-                         PATTERN_BYTES_LIMIT);
-    guint32 options =
-        regex ? PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C | PCRE2_USE_OFFSET_LIMIT | PCRE2_UCP : PCRE2_LITERAL;
-    if (regex || !g_str_is_ascii(text))
-        options |= PCRE2_UTF | PCRE2_MATCH_INVALID_UTF;
-    if (ignore_case)
-        options |= PCRE2_CASELESS;
     pcre2_compile_context *context = pcre2_compile_context_create(NULL);
     pcre2_set_newline(context, PCRE2_NEWLINE_ANYCRLF);
     int problem = 0;
@@ -62,15 +57,38 @@ Pattern *pattern_new(const char *text, bool regex, bool ignore_case, GError **er
     }
     /* Where executable memory is denied, the interpreter takes over. */
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    return code;
+}
+
+Pattern *pattern_new(const char *text, bool regex, bool ignore_case, GError **error)
+{
+    if (!*text || strlen(text) > PATTERN_BYTES_LIMIT || strchr(text, '\n'))
+        return fail_null(error, JISR_ERROR_INVALID,
+                         "The pattern must be one line of 1 to %d bytes, since lines are matched one at a time.",
+                         PATTERN_BYTES_LIMIT);
+    guint32 options =
+        regex ? PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C | PCRE2_USE_OFFSET_LIMIT | PCRE2_UCP : PCRE2_LITERAL;
+    if (regex || !g_str_is_ascii(text))
+        options |= UNICODE;
+    if (ignore_case)
+        options |= PCRE2_CASELESS;
+    pcre2_code *code = compile(text, options, error);
+    if (!code)
+        return NULL;
+    g_autofree char *required = regex ? literal_required_by(text) : NULL;
     Pattern *pattern = g_new(Pattern, 1);
-    *pattern = (Pattern){ code, regex, regex && looks_around(text) };
+    *pattern = (Pattern){ .code = code, .regex = regex, .by_line = regex && looks_around(text) };
+    if (required && strlen(required) >= USEFUL_LITERAL_BYTES)
+        pattern->required = compile(required, PCRE2_LITERAL | (ignore_case ? PCRE2_CASELESS | UNICODE : 0), NULL);
     return pattern;
 }
 
 void pattern_free(Pattern *pattern)
 {
-    if (pattern)
-        pcre2_code_free(pattern->code);
+    if (!pattern)
+        return;
+    pcre2_code_free(pattern->code);
+    pcre2_code_free(pattern->required);
     g_free(pattern);
 }
 
@@ -135,10 +153,23 @@ static size_t end_of_text(const Block *block, const Found *line)
     return end - (end > line->start && block->text[end - 1] == '\r');
 }
 
+/* The start of the first line from `from` on that can match at all. */
+static size_t first_candidate(Matcher *matcher, const Block *block, size_t from)
+{
+    if (!matcher->pattern->required || from >= block->size)
+        return from;
+    int code = pcre2_match(matcher->pattern->required, (PCRE2_SPTR)block->text + from, block->size - from, 0, 0,
+                           matcher->data, NULL);
+    if (code < 0)
+        return code == PCRE2_ERROR_NOMATCH ? block->size : from;
+    return line_around(block, from, from + pcre2_get_ovector_pointer(matcher->data)[0]).start;
+}
+
 bool matcher_find(Matcher *matcher, const Block *block, size_t from, Found *ret_found, GError **error)
 {
     const size_t *span = pcre2_get_ovector_pointer(matcher->data);
-    for (bool by_line = matcher->pattern->by_line; from < block->size; from = ret_found->end) {
+    bool by_line = matcher->pattern->by_line;
+    for (; (from = first_candidate(matcher, block, from)) < block->size; from = ret_found->end) {
         int code = by_line ? PCRE2_ERROR_MATCHLIMIT : match_range(matcher, block, from, block->size);
         if (code == PCRE2_ERROR_NOMATCH)
             return false;

@@ -13,6 +13,8 @@
  * stretch to be read line by line. */
 #define PROBE_STAMPS 16
 #define BISECT_UNTIL_BYTES ((gint64)64 << 10)
+/* A file with no stamp in this much of its start, nor wherever it was probed, is taken to have none. */
+#define UNSTAMPED_BYTES_LIMIT ((size_t)4 << 20)
 
 typedef struct {
     Tail *tail;
@@ -186,7 +188,10 @@ static bool find_since(Reading *reading, gint64 end, gint64 *ret_offset, GError 
     }
     line_reader_start(&reading->reader, reading->fd, NULL, low ? next_line_start(reading, low, end) : 0, end);
     *ret_offset = end;
-    for (Block block; reading->waiting && line_reader_next(&reading->reader, &block);) {
+    size_t unstamped = 0;
+    for (Block block;
+         reading->waiting && unstamped < UNSTAMPED_BYTES_LIMIT && line_reader_next(&reading->reader, &block);) {
+        unstamped += reading->tail->met_stamp ? 0 : block.size;
         size_t start = skip_earlier(reading, &block);
         if (!reading->waiting)
             *ret_offset = block.offset + start;
