@@ -97,6 +97,7 @@ static void *work(void *data)
         .who = &request->who,
         .headers = &(McpHeaders){ request_header(request, "MCP-Protocol-Version"),
                                   request_header(request, "Mcp-Method"), request_header(request, "Mcp-Name") },
+        .write_challenge = request->site->write_challenge,
         .cancelled = is_cancelled,
         .notify = notify,
         .data = exchange,

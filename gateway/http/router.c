@@ -104,8 +104,8 @@ static bool check_bearer(Request *request)
     if (error)
         return refuse_for(request, error);
     if (!request->grant) {
-        reply_header(request, "WWW-Authenticate", "Bearer %sresource_metadata=\"%s\", scope=\"%s\"",
-                     token ? "error=\"invalid_token\", " : "", request->site->resource_metadata, grant_scope(false));
+        reply_header(request, "WWW-Authenticate", "%s",
+                     token ? request->site->token_challenge : request->site->challenge);
         return refuse(request, MHD_HTTP_UNAUTHORIZED, "invalid_token",
                       token ? "The token is unknown, expired or revoked. Refresh it, or sign in again."
                             : "Sign in with OAuth, or send a token from `jisr token create` as a Bearer token.");

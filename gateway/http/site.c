@@ -1,5 +1,7 @@
 #include "gateway/http/site.h"
 
+#include "gateway/oauth/grants.h"
+
 /* Lower-cases the scheme and fills in its default port. NULL unless the URL has a host. */
 static GUri *parse_url(const char *url)
 {
@@ -54,11 +56,15 @@ Site *site_new(const Settings *settings, GError **error)
     if (!mcp || !issuer)
         return fail_null(error, JISR_ERROR_INVALID, "%s must be a URL with a host, and no user name.",
                          mcp ? "JISR_OAUTH_ISSUER" : "JISR_PUBLIC_MCP_URL");
-    const char *path = g_uri_get_path(mcp);
     Site *site = g_new0(Site, 1);
     site->settings = settings;
-    site->resource_metadata = g_strdup_printf("%s/.well-known/oauth-protected-resource%.*s", settings->public_origin,
-                                              (int)path_length(path), path);
+    g_autofree char *how =
+        g_strdup_printf("resource_metadata=\"%s/.well-known/oauth-protected-resource%s\", scope=\"%s\"",
+                        settings->public_origin, g_uri_get_path(mcp), grant_scope(false));
+    site->challenge = g_strconcat("Bearer ", how, NULL);
+    site->token_challenge = g_strconcat("Bearer error=\"invalid_token\", ", how, NULL);
+    site->write_challenge = g_strconcat(
+        "Bearer error=\"insufficient_scope\", error_description=\"This connection is read-only.\", ", how, NULL);
     site->mcp = g_steal_pointer(&mcp);
     site->issuer = g_steal_pointer(&issuer);
     return site;
@@ -70,7 +76,9 @@ void site_free(Site *site)
         return;
     g_uri_unref(site->mcp);
     g_uri_unref(site->issuer);
-    g_free(site->resource_metadata);
+    g_free(site->challenge);
+    g_free(site->token_challenge);
+    g_free(site->write_challenge);
     g_free(site);
 }
 

@@ -6,7 +6,8 @@ typedef struct {
     const Settings *settings;
     GUri *mcp;
     GUri *issuer;
-    char *resource_metadata; /* the URL of that document */
+    /* WWW-Authenticate values: for a request with no token, with a dead one, and with one that may only read. */
+    char *challenge, *token_challenge, *write_challenge;
 } Site;
 
 Site *site_new(const Settings *settings, GError **error);

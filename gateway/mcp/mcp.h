@@ -13,6 +13,8 @@ typedef struct {
     Gateway *gateway;
     const Principal *who;
     const McpHeaders *headers; /* NULL on a socket */
+    /* Optional: the OAuth challenge by which a read-only client can ask the owner for more. */
+    const char *write_challenge;
     /* Optional: whether the client has given this request up. */
     bool (*cancelled)(void *data);
     /* Optional: sends a notification ahead of the answer. */

@@ -24,6 +24,14 @@ static json_t *from_error(const GError *error)
     return json_pack("{s:[o], s:b}", "content", text_block(text), "isError", true);
 }
 
+/* With the tool's securitySchemes, this makes ChatGPT offer to link the account again. Takes `refusal`. */
+static json_t *offer_relink(json_t *refusal, const McpPeer *peer, const Tool *tool)
+{
+    if (peer->write_challenge && peer->who->read_only && tool->effect != EFFECT_READ)
+        json_object_set_new(refusal, "_meta", json_pack("{s:[s]}", "mcp/www_authenticate", peer->write_challenge));
+    return refusal;
+}
+
 static json_t *from_result(json_t *result)
 {
     json_auto_t *image = json_incref(json_object_get(result, "image"));
@@ -55,5 +63,7 @@ json_t *mcp_tools_call(McpRequest *request)
     request->abandoned = running_is_cancelled(running);
     if (result)
         return from_result(result);
-    return tool_find(name) ? from_error(error) : mcp_refuse(request, RPC_INVALID_PARAMS, "%s", error->message);
+    const Tool *tool = tool_find(name);
+    return tool ? offer_relink(from_error(error), request->peer, tool)
+                : mcp_refuse(request, RPC_INVALID_PARAMS, "%s", error->message);
 }

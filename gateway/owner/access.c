@@ -1,5 +1,6 @@
 /* The owner's controls over who gets in: the password, tokens, and the grants and clients of OAuth. */
 #include "base/clock.h"
+#include "chain/view.h"
 #include "gateway/console/password.h"
 #include "gateway/oauth/clients.h"
 #include "gateway/oauth/grants.h"
@@ -31,13 +32,34 @@ static json_t *listing(const char *key, json_t *rows)
     return rows ? json_pack("{s:o}", key, rows) : NULL;
 }
 
-/* Turns the absence of a row into an error. Takes `row`. */
-static json_t *required(json_t *row, const char *noun, const char *name, GError **error)
+/* Nobody could go on with them, yet their requests would wait for the owner and their jobs run on. */
+static bool abort_chains(Gateway *gateway, const char *grant_id, GError **error)
 {
-    if (json_is_null(row))
-        return fail_null(error, JISR_ERROR_NOT_FOUND, "There is no %s %s. `jisr %s list` shows those there are.", noun,
-                         name, noun);
-    return row;
+    ChainQuery query = { .grant = grant_id, .live = true, .limit = G_MAXINT };
+    json_auto_t *live = chains_list(gateway->chains, &query, error);
+    FOR_JSON(chain, json_object_get(live, "chains")) {
+        json_auto_t *args = json_pack("{s:s, s:s}", "id", field_text(chain, "chain_id"), "reason",
+                                      "The owner revoked the access of the client that started this chain.");
+        json_auto_t *aborted = owner_run(gateway, "revocation", "chain_abort", args, error);
+        if (!aborted)
+            return false;
+    }
+    return live != NULL;
+}
+
+static json_t *no_such(const char *noun, const char *name, GError **error)
+{
+    return fail_null(error, JISR_ERROR_NOT_FOUND, "There is no %s %s. `jisr %s list` shows those there are.", noun,
+                     name, noun);
+}
+
+/* `deletion` takes `name`, and returns the grant that it deleted. */
+static json_t *end_grant(Gateway *gateway, const char *noun, const char *name, const char *deletion, GError **error)
+{
+    json_auto_t *grant = db_row(gateway->db, error, deletion, name);
+    if (json_is_null(grant))
+        return no_such(noun, name, error);
+    return grant && abort_chains(gateway, field_text(grant, "grant_id"), error) ? g_steal_pointer(&grant) : NULL;
 }
 
 static json_t *set_password(Gateway *gateway, json_t *args, GError **error)
@@ -69,10 +91,9 @@ static json_t *list_tokens(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError 
 
 static json_t *revoke_token(Gateway *gateway, json_t *args, GError **error)
 {
-    const char *name = field_text(args, "name");
-    return required(db_row(gateway->db, error,
-                           "DELETE FROM grants WHERE client_id IS NULL AND name = ? RETURNING name AS revoked", name),
-                    "token", name, error);
+    return end_grant(gateway, "token", field_text(args, "name"),
+                     "DELETE FROM grants WHERE client_id IS NULL AND name = ? RETURNING name AS revoked, grant_id",
+                     error);
 }
 
 static json_t *list_grants(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
@@ -84,9 +105,8 @@ static json_t *list_grants(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError 
 
 static json_t *revoke_grant(Gateway *gateway, json_t *args, GError **error)
 {
-    const char *id = field_text(args, "id");
-    return required(db_row(gateway->db, error, "DELETE FROM grants WHERE grant_id = ? RETURNING name AS revoked", id),
-                    "grant", id, error);
+    return end_grant(gateway, "grant", field_text(args, "id"),
+                     "DELETE FROM grants WHERE grant_id = ? RETURNING name AS revoked, grant_id", error);
 }
 
 static json_t *add_client(Gateway *gateway, json_t *args, GError **error)
@@ -117,9 +137,17 @@ static json_t *list_clients(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError
 
 static json_t *remove_client(Gateway *gateway, json_t *args, GError **error)
 {
+    Db *db = gateway->db;
     const char *id = field_text(args, "id");
-    return required(db_row(gateway->db, error, "DELETE FROM clients WHERE client_id = ? RETURNING name AS removed", id),
-                    "client", id, error);
+    json_auto_t *grants = db_rows(db, error, "SELECT grant_id FROM grants WHERE client_id = ?", id);
+    json_auto_t *client =
+        grants ? db_row(db, error, "DELETE FROM clients WHERE client_id = ? RETURNING name AS removed", id) : NULL;
+    if (!json_is_object(client))
+        return client ? no_such("client", id, error) : NULL;
+    FOR_JSON(grant, grants)
+        if (!abort_chains(gateway, field_text(grant, "grant_id"), error))
+            return NULL;
+    return g_steal_pointer(&client);
 }
 
 const OwnerAction access_actions[] = {

@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { after, before, describe, test } from 'node:test';
+import { walkChain } from '../support/chain.mjs';
 import { http } from '../support/client.mjs';
 import { ERAS, signIn } from '../support/oauth.mjs';
 import { waitFor } from '../support/wait.mjs';
 import { startWorld } from '../support/world.mjs';
-import { walkChain } from '../support/chain.mjs';
 
 const PING = { jsonrpc: '2.0', id: 1, method: 'ping' };
 const INSPECTOR = 'http://localhost:6274';

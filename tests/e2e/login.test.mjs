@@ -1,11 +1,12 @@
 // The owner's password, sessions and throttle, and the approval page behind them.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { auditLog } from '../support/audit.mjs';
+import { JISR } from '../support/build.mjs';
 import { http } from '../support/client.mjs';
 import { needsPrograms } from '../support/needs.mjs';
 import { Owner, postForm } from '../support/oauth.mjs';
 import { startWorld } from '../support/world.mjs';
-import { JISR } from '../support/build.mjs';
 
 let world;
 before(async () => {
@@ -73,7 +74,7 @@ test("parallel guesses are throttled by the address that the proxy saw, and do n
   assert.deepEqual((await Promise.all(guesses)).sort(), [...Array(5).fill(403), ...Array(7).fill(429)]);
   assert.equal(await attempt(from('198.51.100.1'), world.password), 429);
   assert.equal(await attempt(from('198.51.100.2'), world.password), 200);
-  const log = await world.gateway.output(['audit']);
+  const log = auditLog(world);
   assert.match(log, /login.*denied.*198\.51\.100\.1/);
   assert.match(log, /login.*ok.*198\.51\.100\.2/);
 });

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { auditLog } from '../support/audit.mjs';
 import { http } from '../support/client.mjs';
 import { CALLBACK, ERAS, Flow, Owner, postForm, signIn } from '../support/oauth.mjs';
 import { waitFor } from '../support/wait.mjs';
@@ -211,7 +212,9 @@ describe('authorization', () => {
       const { json } = await flow.refresh(first.refresh_token, { scope: 'read write' });
       assert.deepEqual([first.scope, json.scope], ['read', 'read']);
       const reader = world.assistant(json.access_token);
-      assert.match(await reader.refused('refused', 'chain_start', { task: 'Change the site' }), /read/);
+      const { content, _meta } = await reader.raw('chain_start', { task: 'Change the site' });
+      assert.match(content[0].text, /^denied: .*read-only/);
+      assert.match(_meta['mcp/www_authenticate'][0], /insufficient_scope.*error_description.*resource_metadata/);
     }
   });
 });
@@ -273,7 +276,7 @@ describe('tokens', () => {
       assertProblem(await flow.refresh(first.refresh_token), 400, 'invalid_grant');
       assertProblem(await flow.refresh(second.refresh_token), 400, 'invalid_grant');
       assert.ok(!(await works(second.access_token)));
-      assert.match(await world.gateway.output(['audit', '--json']), /refresh token was used again/);
+      assert.match(auditLog(world), /refresh token was used again/);
     }));
 
   test('an access token expires', () =>
@@ -290,7 +293,9 @@ describe('tokens', () => {
     await postForm(`${world.url}/revoke`, { token: first.refresh_token, client_id: flow.client_id });
     assert.deepEqual([await works(first.access_token), await works(second.access_token)], [false, true]);
     const { grant_id } = (await jisrJson('grant', 'list')).grants.find((grant) => grant.client_id === flow.client_id);
+    const { chain_id } = await world.assistant(second.access_token).call('chain_start', { task: 'Be cut short' });
     await world.gateway.output(['grant', 'revoke', grant_id]);
+    assert.equal((await jisrJson('chains', chain_id)).state, 'aborted');
     assert.ok(!(await works(second.access_token)));
     assertProblem(await flow.refresh(second.refresh_token), 400, 'invalid_grant');
   });
