@@ -8,8 +8,9 @@
 
 typedef struct Bundle Bundle;
 
-/* `shipped` is our own folder. `owner` need not exist, and its items win. One bad file affects only itself. */
-Bundle *bundle_load(const char *shipped, const char *owner, GError **error);
+/* The first folder is our own. The rest are the owner's: they need not exist, and the items of a later one win.
+ * One bad file affects only itself. */
+Bundle *bundle_load(const char *const *folders, GError **error);
 void bundle_free(Bundle *bundle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bundle, bundle_free)
 

@@ -44,7 +44,12 @@ static bool open_bundle(Gateway *gateway, GError **error)
     gateway->home = g_path_get_dirname(program);
     g_autofree char *shipped = g_build_filename(gateway->home, "bundle", NULL);
     g_autofree char *owner = g_build_filename(gateway->settings->state_dir, "bundle", NULL);
-    gateway->bundle = bundle_load(shipped, gateway->settings->bundle ?: owner, error);
+    const char *named = gateway->settings->bundle;
+    if (named && !g_file_test(named, G_FILE_TEST_IS_DIR))
+        return fail(error, JISR_ERROR_INVALID, "JISR_BUNDLE is %s, which is not a folder. Correct it or unset it.",
+                    named);
+    gateway->bundle = bundle_load(
+        named ? (const char *[]){ shipped, named, owner, NULL } : (const char *[]){ shipped, owner, NULL }, error);
     return gateway->bundle != NULL;
 }
 

@@ -11,14 +11,14 @@ struct Bundle {
     Catalog *catalog; /* NULL until it is needed */
 };
 
-Bundle *bundle_load(const char *shipped, const char *owner, GError **error)
+Bundle *bundle_load(const char *const *folders, GError **error)
 {
-    g_autofree char *stages = g_build_filename(shipped, STAGES_FILE, NULL);
+    g_autofree char *stages = g_build_filename(folders[0], STAGES_FILE, NULL);
     if (access(stages, R_OK) < 0)
         return fail_errno_null(error, "Jisr's bundle is incomplete, so install Jisr again. Cannot read %s", stages);
 
     Bundle *bundle = g_new0(Bundle, 1);
-    bundle->folders = g_strdupv((char *[]){ (char *)shipped, (char *)owner, NULL });
+    bundle->folders = g_strdupv((char **)folders);
     g_mutex_init(&bundle->lock);
     return bundle;
 }

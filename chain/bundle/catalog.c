@@ -16,6 +16,9 @@ static const struct {
     { "agents", ITEM_AGENT }, { "command", ITEM_COMMAND }, { "commands", ITEM_COMMAND },
 };
 
+/* Other folders whose names start with a dot are passed over. */
+static const char *const tool_folders[] = { ".claude", ".agents", ".opencode", NULL };
+
 typedef struct {
     Catalog *catalog;
     Origin origin;
@@ -38,7 +41,7 @@ static void add_file(const Walk *walk, const char *path, const char *name)
 {
     const Problems problems = { walk->catalog->problems, path };
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) content = folder_read_file(path, ITEM_SIZE_LIMIT, &error);
+    g_autoptr(GBytes) content = folder_read_file(path, SKILL_TEXT_LIMIT, &error);
     if (!content) {
         problem_add(&problems, 1, "Not loaded: %s", error->message);
         return;
@@ -76,7 +79,7 @@ static void add_folder(const Walk *walk, const char *folder, unsigned depth)
     if (!names)
         problem_add(&(Problems){ walk->catalog->problems, folder }, 1, "Not loaded: %s", error->message);
     for (char **name = names; name && *name; name++) {
-        if (**name == '.')
+        if (**name == '.' && !g_strv_contains(tool_folders, *name))
             continue;
         g_autofree char *path = g_build_filename(folder, *name, NULL);
         if (walk->kind != ITEM_SKILL && g_str_has_suffix(path, ".md")) {
@@ -103,12 +106,26 @@ static void add_bundle(Catalog *catalog, const char *folder, Origin origin)
         add_file(&(Walk){ catalog, origin, ITEM_RULES }, rules, RULES_FILE);
 }
 
-Catalog *catalog_load(const char *const *folders)
+static Catalog *catalog_new(void)
 {
     Catalog *catalog = g_atomic_rc_box_new0(Catalog);
     catalog->problems = json_array();
     for (ItemKind kind = 0; kind < ITEM_KINDS; kind++)
         catalog->items[kind] = g_ptr_array_new_null_terminated(0, (GDestroyNotify)item_free, true);
+    return catalog;
+}
+
+Catalog *catalog_scan(const char *folder)
+{
+    Catalog *catalog = catalog_new();
+    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    add_folder(&(Walk){ catalog, ORIGIN_OWNER, ITEM_SKILL, folder, visited }, folder, 0);
+    return catalog;
+}
+
+Catalog *catalog_load(const char *const *folders)
+{
+    Catalog *catalog = catalog_new();
     for (size_t i = 0; folders[i]; i++)
         add_bundle(catalog, folders[i], i == 0 ? ORIGIN_JISR : ORIGIN_OWNER);
     for (ItemKind kind = 0; kind < ITEM_KINDS; kind++)

@@ -3,8 +3,6 @@
 #include "chain/bundle/item.h"
 #include "chain/chain.h"
 
-const char *stage_name(Stage stage);
-
 #define STAGES_FILE "stages.yaml"
 #define RULES_FILE "AGENTS.md"
 
@@ -24,6 +22,8 @@ typedef struct {
 /* The first folder is ours and the rest are the owner's. An item replaces one of the same kind and name from an
  * earlier folder. Never fails: a missing folder is empty, and a bad file is a problem. */
 Catalog *catalog_load(const char *const *folders);
+/* Just the skills in and under one folder, wherever they lie. */
+Catalog *catalog_scan(const char *folder);
 Catalog *catalog_ref(Catalog *catalog);
 void catalog_unref(Catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)

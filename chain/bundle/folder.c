@@ -5,6 +5,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 static int is_entry(const struct dirent *entry)
@@ -43,4 +45,16 @@ GBytes *folder_read_file(const char *path, size_t limit, GError **error)
     if (!content && errno == EFBIG)
         return fail_null(error, JISR_ERROR_TOO_LARGE, "%s is over %zu KiB.", path, limit >> 10);
     return content ?: fail_errno_null(error, "Cannot read %s", path);
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
+                        G_GNUC_UNUSED struct FTW *where)
+{
+    remove(path);
+    return 0;
+}
+
+void folder_remove(const char *path)
+{
+    nftw(path, remove_entry, FOLDER_DEPTH_LIMIT, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -2,8 +2,6 @@
 #pragma once
 #include "chain/bundle/problem.h"
 
-#define ITEM_SIZE_LIMIT ((size_t)1 << 20)
-
 /* In the order in which a bare name is looked up. */
 typedef enum { ITEM_SKILL, ITEM_AGENT, ITEM_COMMAND, ITEM_RULES, ITEM_KINDS } ItemKind;
 

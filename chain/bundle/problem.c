@@ -13,3 +13,8 @@ void problem_add(const Problems *problems, unsigned line, const char *format, ..
     field_set_text(problem, "problem", text);
     json_array_append_new(problems->list, problem);
 }
+
+bool problem_is_fatal(const json_t *problem)
+{
+    return g_str_has_prefix(field_text(problem, "problem"), "Not loaded");
+}

@@ -8,3 +8,6 @@ typedef struct {
 } Problems;
 
 void problem_add(const Problems *problems, unsigned line, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Whether it kept its file from being used. The text of such a problem starts with "Not loaded". */
+bool problem_is_fatal(const json_t *problem);

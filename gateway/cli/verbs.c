@@ -1,5 +1,6 @@
 #include "gateway/cli/cli.h"
 
+extern const Verb skill_verbs[];
 extern const Verb serve_verbs[], call_verbs[], access_verbs[], chain_verbs[];
 
 /* In the order of --help. */
@@ -9,6 +10,7 @@ const Verb *const verb_subjects[] = {
     call_verbs,
     access_verbs,
     chain_verbs,
+    skill_verbs,
     NULL,
 };
 /* clang-format on */

@@ -1,5 +1,5 @@
-/* subscriptions/listen. No list here ever changes while the gateway runs, so the subscription is acknowledged as
- * empty and ended at once: some clients drop the server if the method is missing. */
+/* subscriptions/listen. The lists change only when the owner edits the bundle, so the subscription is acknowledged
+ * as empty and ended at once: some clients drop the server if the method is missing. */
 #include "gateway/mcp/method.h"
 
 json_t *mcp_listen(McpRequest *request)

@@ -21,9 +21,20 @@ static const struct Method {
     MethodFlags flags;
     json_t *(*run)(McpRequest *request);
 } methods[] = {
-    { "tools/call", LEGACY | MODERN, mcp_tools_call }, { "tools/list", LEGACY | MODERN | CACHED, mcp_tools_list },
-    { "initialize", LEGACY, mcp_initialize },          { "server/discover", MODERN | CACHED, mcp_discover },
-    { "subscriptions/listen", MODERN, mcp_listen },    { "ping", LEGACY, answer_empty },
+    { "tools/call", LEGACY | MODERN, mcp_tools_call },
+    { "tools/list", LEGACY | MODERN | CACHED, mcp_tools_list },
+    { "initialize", LEGACY, mcp_initialize },
+    { "server/discover", MODERN | CACHED, mcp_discover },
+    { "subscriptions/listen", MODERN, mcp_listen },
+    { "ping", LEGACY, answer_empty },
+    { "prompts/list", LEGACY | MODERN | CACHED, mcp_prompts_list },
+    { "prompts/get", LEGACY | MODERN, mcp_prompts_get },
+    { "completion/complete", LEGACY | MODERN, mcp_complete },
+    { "resources/list", LEGACY | MODERN | CACHED, mcp_resources_list },
+    { "resources/templates/list", LEGACY | MODERN | CACHED, mcp_resource_templates },
+    { "resources/read", LEGACY | MODERN | CACHED, mcp_resources_read },
+    { "skills/list", LEGACY | MODERN | CACHED, mcp_skills_list },
+    { "skills/get", LEGACY | MODERN | CACHED, mcp_skills_get },
 };
 
 json_t *mcp_refuse(McpRequest *request, RpcCode code, const char *format, ...)
@@ -35,6 +46,14 @@ json_t *mcp_refuse(McpRequest *request, RpcCode code, const char *format, ...)
     request->failure = json_pack("{s:i}", "code", code);
     field_set_text(request->failure, "message", message);
     return NULL;
+}
+
+bool mcp_check_one_page(McpRequest *request)
+{
+    if (!*field_text_or(request->params, "cursor", ""))
+        return true;
+    mcp_refuse(request, RPC_INVALID_PARAMS, "%s is one page, and has no cursor.", request->method);
+    return false;
 }
 
 static void add_modern_fields(json_t *result, const struct Method *method)

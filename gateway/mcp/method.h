@@ -4,6 +4,7 @@
 
 #define MCP_MODERN_VERSION "2026-07-28"
 #define MCP_META(name) "io.modelcontextprotocol/" name
+#define MCP_SKILL_TEMPLATE "skill://{name}/{+file}"
 
 typedef enum {
     RPC_PARSE_ERROR = -32700,
@@ -30,6 +31,10 @@ typedef struct {
 /* Answers the request with a JSON-RPC error, and returns NULL. */
 json_t *mcp_refuse(McpRequest *request, RpcCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* These refuse the request, if it has a cursor, or if there is no such prompt. */
+bool mcp_check_one_page(McpRequest *request);
+const Item *mcp_find_prompt(McpRequest *request, const Catalog *catalog, const char *name);
+
 /* Newest first; ends with NULL. */
 extern const char *const mcp_versions[];
 bool mcp_is_legacy_version(const char *version);
@@ -41,3 +46,11 @@ json_t *mcp_discover(McpRequest *request);
 json_t *mcp_listen(McpRequest *request);
 json_t *mcp_tools_list(McpRequest *request);
 json_t *mcp_tools_call(McpRequest *request);
+json_t *mcp_prompts_list(McpRequest *request);
+json_t *mcp_prompts_get(McpRequest *request);
+json_t *mcp_complete(McpRequest *request);
+json_t *mcp_resources_list(McpRequest *request);
+json_t *mcp_resource_templates(McpRequest *request);
+json_t *mcp_resources_read(McpRequest *request);
+json_t *mcp_skills_list(McpRequest *request);
+json_t *mcp_skills_get(McpRequest *request);

@@ -7,9 +7,7 @@
 
 json_t *mcp_tools_list(McpRequest *request)
 {
-    if (field_text(request->params, "cursor") && !field_is(request->params, "cursor", ""))
-        return mcp_refuse(request, RPC_INVALID_PARAMS, "The tool list is one page, and has no cursor.");
-    return json_pack("{s:o}", "tools", tools_listing());
+    return mcp_check_one_page(request) ? json_pack("{s:o}", "tools", tools_listing()) : NULL;
 }
 
 static json_t *text_block(const char *text)

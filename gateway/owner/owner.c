@@ -6,6 +6,7 @@
 static const OwnerAction *const subjects[] = {
     chain_actions,
     access_actions,
+    skill_actions,
 };
 
 const OwnerAction *owner_find(const char *name)

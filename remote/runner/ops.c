@@ -3,6 +3,7 @@
 static const Op *const subjects[] = {
     read_ops,
     write_ops,
+    skill_ops,
 };
 
 const Op *op_find(const char *name)
