@@ -12,8 +12,8 @@ Traffic *traffic_new(void);
 void traffic_free(Traffic *traffic);
 unsigned traffic_connection_limit(const Traffic *traffic);
 
-/* An MHD_NotifyConnectionCallback. */
-void traffic_notice(void *traffic, struct MHD_Connection *connection, void **context,
+/* An MHD_NotifyConnectionCallback, whose data is the Traffic. */
+void traffic_notice(void *data, struct MHD_Connection *connection, void **context,
                     enum MHD_ConnectionNotificationCode code);
 
 /* Gives a signed-in request a place that it cannot lose. False if all are taken. */

@@ -14,7 +14,7 @@ typedef struct {
     const Deadline *deadline;
     Fetched *fetched;
     size_t header_bytes;
-    bool tried, barred;
+    bool tried, barred, sent;
     Address barred_address;
     char reason[CURL_ERROR_SIZE];
 } Transfer;
@@ -43,6 +43,13 @@ static curl_socket_t open_guarded(void *data, G_GNUC_UNUSED curlsocktype purpose
     }
     transfer->tried = true;
     return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+}
+
+static int note_sending(void *data, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *own, G_GNUC_UNUSED int peer_port,
+                        G_GNUC_UNUSED int own_port)
+{
+    ((Transfer *)data)->sent = true;
+    return CURL_PREREQFUNC_OK;
 }
 
 static size_t keep_header(char *bytes, G_GNUC_UNUSED size_t one, size_t size, void *data)
@@ -110,6 +117,8 @@ static void describe(CURL *curl, Transfer *transfer, CurlList *headers)
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(1, deadline_seconds_left(transfer->deadline) * 1000));
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->reason);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, note_sending);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, keep_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_body);
@@ -117,6 +126,11 @@ static void describe(CURL *curl, Transfer *transfer, CurlList *headers)
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+}
+
+static bool only_reads(const Fetch *fetch)
+{
+    return fetch->method ? g_str_equal(fetch->method, "GET") || g_str_equal(fetch->method, "HEAD") : !fetch->body;
 }
 
 static bool check_outcome(const Transfer *transfer, CURLcode code, GError **error)
@@ -129,6 +143,10 @@ static bool check_outcome(const Transfer *transfer, CURLcode code, GError **erro
                     address);
     }
     const char *reason = *transfer->reason ? transfer->reason : curl_easy_strerror(code);
+    if (transfer->sent && !only_reads(transfer->fetch))
+        return fail(error, JISR_ERROR_OUTCOME_UNKNOWN,
+                    "The request was sent, but no whole reply came: %s. Check its effect before sending it again.",
+                    reason);
     if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_URL_MALFORMAT)
         return fail(error, JISR_ERROR_INVALID, "Only well-formed http and https URLs can be fetched: %s.", reason);
     bool late = code == CURLE_OPERATION_TIMEDOUT || code == CURLE_ABORTED_BY_CALLBACK;
@@ -141,6 +159,8 @@ Fetched *fetch_url(const Fetch *fetch, const Deadline *deadline, GError **error)
     g_autoptr(Fetched) fetched = g_new(Fetched, 1);
     *fetched = (Fetched){ .headers = json_object(), .body = g_string_new(NULL) };
     Transfer transfer = { fetch, deadline, fetched };
+    if (fetch->method && !g_regex_match_simple("^[A-Z]+\\z", fetch->method, G_REGEX_RAW, 0))
+        return fail_null(error, JISR_ERROR_INVALID, "A method is one word in capitals. Nothing was sent.");
     g_autoptr(CurlList) headers = NULL;
     for (const char *const *header = fetch->headers; header && *header; header++) {
         if (strpbrk(*header, "\r\n"))

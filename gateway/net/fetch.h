@@ -26,7 +26,8 @@ typedef struct {
     char *location; /* of a redirect, made absolute; else NULL */
 } Fetched;
 
-/* Any status is a result. Fails with JISR_ERROR_REFUSED if the guard left no address to try. */
+/* Any status is a result. Fails with JISR_ERROR_REFUSED if the guard left no address to try, and with
+ * JISR_ERROR_OUTCOME_UNKNOWN if a request other than GET or HEAD went out and its reply did not come. */
 Fetched *fetch_url(const Fetch *fetch, const Deadline *deadline, GError **error);
 void fetched_free(Fetched *fetched);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetched, fetched_free)
