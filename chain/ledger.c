@@ -109,3 +109,12 @@ json_t *ledger_pending(Db *db, const char *host, GError **error)
 {
     return db_rows(db, error, "SELECT " WHOLE " FROM changes WHERE host = ? AND state = 'pending' ORDER BY seq", host);
 }
+
+json_t *ledger_live_chains(Db *db, const char *host, GError **error)
+{
+    json_auto_t *rows = db_rows(db, error, "SELECT id FROM chains WHERE ending IS NULL AND host = ?", host);
+    json_t *ids = rows ? json_array() : NULL;
+    FOR_JSON(row, rows)
+        json_array_append(ids, json_object_get(row, "id"));
+    return ids;
+}

@@ -37,3 +37,6 @@ json_t *ledger_latest(Db *db, gint64 count, GError **error);
 
 /* A host's pending changes, oldest first, with all their fields. */
 json_t *ledger_pending(Db *db, const char *host, GError **error);
+
+/* The ids of a host's chains that have not ended, whose backups must stay. */
+json_t *ledger_live_chains(Db *db, const char *host, GError **error);

@@ -1,11 +1,14 @@
 #include "gateway/tools/change/kind.h"
 
+#include "gateway/tools/change/files.h"
+
 static const ChangeKind irreversible = {
     .name = "irreversible",
     .why_not = "cannot be undone, as its scope entry told the owner",
 };
 
-static const ChangeKind *const kinds[] = { &irreversible };
+static const ChangeKind *const kinds[] = { &change_kind_files, &change_kind_backup, &change_kind_discard,
+                                           &irreversible };
 
 const ChangeKind *change_kind_find(const char *name)
 {

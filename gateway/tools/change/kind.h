@@ -10,8 +10,14 @@ typedef struct {
     /* Calls call_needs for what undoing another chain's change takes. Optional; paths are held by the runner. */
     bool (*needs)(Call *call, const json_t *change, GError **error);
     /* Undoes `changes` (whole ledger rows, newest first) as call->change_id, all or none, honouring call->dry_run.
-     * What it records must be undoable by the same kind. */
+     * The result's "undoes" lists their ids. */
     json_t *(*undo)(Call *call, const json_t *changes, GError **error);
+    /* The kind under which that undo is recorded, if not this one. */
+    const char *undo_kind;
+    /* Adds to a ledger row what change_read shows of it. Optional. */
+    bool (*show)(Call *call, json_t *change, GError **error);
+    /* It changed nothing, so an undo of several changes passes over it. */
+    bool inert;
     /* For a kind without `undo`: why not, as the end of a sentence that starts with the change's id. */
     const char *why_not;
 } ChangeKind;

@@ -97,6 +97,13 @@ static bool check_scope(const Permit *permit, const char *physical, GError **err
                 physical, physical);
 }
 
+bool place_check_writable(const View *view, const Permit *permit, const char *physical, GError **error)
+{
+    if (view_forbids(view, physical))
+        return refuse_hidden(physical, true, error);
+    return view_check_root(view, physical, error) && check_scope(permit, physical, error);
+}
+
 static bool check_existence(const Trail *trail, const char *path, PlaceFlags flags, GError **error)
 {
     /* With a broken trail the rest of the path is only text, and after a ".." it could name anything. */
@@ -122,7 +129,7 @@ static Place *find(const View *view, const Permit *permit, const char *path, Pla
     bool hidden = false;
     if (!check_trail(view, &trail, path, flags, &hidden, error))
         return NULL;
-    if (permit && !(view_check_root(view, trail.path->str, error) && check_scope(permit, trail.path->str, error)))
+    if (permit && !place_check_writable(view, permit, trail.path->str, error))
         return NULL;
     if (!check_existence(&trail, path, flags, error))
         return NULL;

@@ -29,6 +29,9 @@ Place *place_find(const View *view, const char *path, PlaceFlags flags, GError *
  * A permit without a chain is the owner's, and covers every root. */
 Place *place_find_writable(const View *view, const Permit *permit, const char *path, PlaceFlags flags, GError **error);
 
+/* The same rules for a physical path that was recorded earlier and is not followed. A hidden one passes. */
+bool place_check_writable(const View *view, const Permit *permit, const char *physical, GError **error);
+
 /* Opens the very regular file that was found, with O_RDONLY, O_WRONLY or O_RDWR. Refuses FIFOs and devices without
  * opening them. Returns -1 on failure. */
 int place_open(const Place *place, int access, GError **error);

@@ -1,0 +1,121 @@
+/* change_read: the ledger, one change with its diff, or the net effect of all changes since one. */
+#include "chain/ledger.h"
+#include "gateway/tools/change/files.h"
+#include "gateway/tools/change/settle.h"
+
+#define LATEST_COUNT 50
+#define FILES_IN_A_LIST 10
+/* A host that is away must not hide the ledger for long. */
+#define SETTLE_SECONDS 10
+
+static void make_readable(json_t *change)
+{
+    g_autofree char *at = clock_format(field_int(change, "at", 0));
+    field_set_text(change, "at", at);
+    json_object_del(change, "recovery");
+}
+
+static json_t *list_of(json_t *changes)
+{
+    FOR_JSON(change, changes) {
+        make_readable(change);
+        json_t *files = json_object_get(change, "files");
+        if (json_array_size(files) > FILES_IN_A_LIST)
+            field_set_int(change, "files_omitted", json_array_size(files) - FILES_IN_A_LIST);
+        while (json_array_size(files) > FILES_IN_A_LIST)
+            json_array_remove(files, json_array_size(files) - 1);
+    }
+    return changes ? json_pack("{s:o}", "changes", changes) : NULL;
+}
+
+static json_t *read_list(Call *call, GError **error)
+{
+    const char *chain_id = arg_text(call, "chain_id");
+    Db *db = call->gateway->db;
+    json_t *result = list_of(chain_id ? ledger_of_chain(db, chain_id, error) : ledger_latest(db, LATEST_COUNT, error));
+    if (!chain_id && json_array_size(json_object_get(result, "changes")) == LATEST_COUNT)
+        field_set_format(result, "more", "These are the latest %d. Give a chain_id for all of that chain's.",
+                         LATEST_COUNT);
+    return result;
+}
+
+static json_t *read_one(Call *call, GError **error)
+{
+    json_t *change = ledger_get(call->gateway->db, arg_text(call, "change_id"), error);
+    if (!change)
+        return NULL;
+    const ChangeKind *kind = change_kind_find(field_text(change, "kind"));
+    g_autoptr(GError) problem = NULL;
+    if (kind->show && !field_is(change, "state", "pending") && !kind->show(call, change, &problem))
+        field_set_format(change, "more", "The diff is not available. %s", problem->message);
+    make_readable(change);
+    return change;
+}
+
+static json_t *read_since(Call *call, GError **error)
+{
+    const char *since = arg_text(call, "since"), *chain_id = arg_text(call, "chain_id");
+    json_auto_t *all = ledger_since(call->gateway->db, call->host->name, since, error);
+    if (!all)
+        return NULL;
+    json_t *changes = json_array();
+    json_auto_t *with_files = json_array();
+    FOR_JSON(change, all) {
+        if (chain_id && !field_is(change, "chain_id", chain_id))
+            continue;
+        json_array_append(changes, change);
+        if (!field_is(change, "state", "pending") &&
+            (field_is(change, "kind", "files") ||
+             (field_is(change, "kind", "backup") && field_is(change, "change_id", since))))
+            json_array_append(with_files, json_object_get(change, "change_id"));
+    }
+    json_auto_t *result = list_of(changes);
+    json_auto_t *net = files_compare(call, with_files, error);
+    if (!net)
+        return NULL;
+    json_object_update(result, net);
+    return g_steal_pointer(&result);
+}
+
+/* The host of the change or chain that the call names, or else the call's own. */
+static bool find_host(Call *call, GError **error)
+{
+    const char *id = arg_text(call, "change_id") ?: arg_text(call, "since");
+    const char *chain_id = arg_text(call, "chain_id");
+    json_auto_t *change = id ? ledger_get(call->gateway->db, id, error) : NULL;
+    g_autoptr(Chain) chain = !id && chain_id ? chain_load(call->gateway->chains, chain_id, NULL, error) : NULL;
+    if (change || chain)
+        call->host = gateway_host(call->gateway, chain ? chain->host : field_text(change, "host"), error);
+    return (change || chain || (!id && !chain_id)) && call->host;
+}
+
+static json_t *change_read(Call *call, GError **error)
+{
+    if (arg_text(call, "change_id") && arg_text(call, "since"))
+        return fail_null(error, JISR_ERROR_INVALID, "Give `change_id` for one change or `since` for all from one on.");
+    if (!find_host(call, error))
+        return NULL;
+    Deadline soon = deadline_from(&call->deadline, MIN(SETTLE_SECONDS, deadline_seconds_left(&call->deadline)));
+    g_autoptr(GError) problem = NULL;
+    changes_settle(call->gateway, call->host, &soon, &problem);
+    json_t *result = arg_text(call, "change_id") ? read_one(call, error)
+                     : arg_text(call, "since")   ? read_since(call, error)
+                                                 : read_list(call, error);
+    if (result && problem)
+        field_set_format(result, "warning", "Pending changes could not be settled. %s", problem->message);
+    return result;
+}
+
+const Tool tool_change_read = {
+    .name = "change_read",
+    .title = "Read changes",
+    .summary = "List changes (a chain's, or the latest), show one's diff (change_id), or the net diff from before the "
+               "change `since` to now.",
+    .effect = EFFECT_READ,
+    .flags = TOOL_HOST,
+    .any_chain = true,
+    .params = PARAMS({ "chain_id", PARAM_TEXT, OPTIONAL, "Only this chain's changes; it may have ended." },
+                     { "change_id", PARAM_TEXT, OPTIONAL, "Show this change, with its diff." },
+                     { "since", PARAM_TEXT, OPTIONAL, "A change or backup: compare the files then with now." }),
+    .run = change_read,
+};

@@ -1,0 +1,175 @@
+#include "remote/runner/write/report.h"
+
+#include "remote/runner/store/blob.h"
+#include "remote/runner/write/transaction.h"
+#include "remote/runner/write/windows.h"
+
+#include <fcntl.h>
+
+#define FILES_MAX 1000
+#define FLAGS_MAX 100
+#define DIFFS_MAX 200
+#define WINDOW_BYTES_MAX ((size_t)256 << 10)
+#define COMPARED_BYTES_MAX ((guint64)256 << 20)
+#define BINARY_PROBE 8000
+
+static const char *action_of(const Entry *entry)
+{
+    if (entry->from)
+        return "moved";
+    if (!entry->before.mode || !entry->after.mode)
+        return entry->after.mode ? "created" : "deleted";
+    return state_same(&entry->before, &entry->after) ? "saved" : "changed";
+}
+
+static char *detail_of(const Entry *entry)
+{
+    const State *before = &entry->before, *after = &entry->after;
+    if (entry->from)
+        return g_strconcat("from ", entry->from, NULL);
+    if (S_ISLNK(after->mode))
+        return g_strconcat("link to ", after->target, NULL);
+    if (!after->mode)
+        return S_ISDIR(before->mode) ? g_strdup("folder") : NULL;
+    g_autofree char *now = g_strdup_printf("%s%04o %u:%u", S_ISDIR(after->mode) ? "folder, " : "",
+                                           after->mode & ALLPERMS, after->uid, after->gid);
+    if (!before->mode || (before->mode == after->mode && before->uid == after->uid && before->gid == after->gid))
+        return g_steal_pointer(&now);
+    return g_strdup_printf("%s, was %04o %u:%u", now, before->mode & ALLPERMS, before->uid, before->gid);
+}
+
+static void add_flags(json_t *flags, const Entry *entry)
+{
+    static const struct {
+        mode_t bit;
+        bool files_only;
+        const char *word;
+    } risks[] = { { S_IWOTH, false, "world-writable" }, { S_ISUID, true, "setuid" }, { S_ISGID, true, "setgid" } };
+    const State *before = &entry->before, *after = &entry->after;
+    if (entry->from || S_ISLNK(after->mode) || state_same(before, after))
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(risks) && json_array_size(flags) < FLAGS_MAX; i++) {
+        if (!(after->mode & risks[i].bit) || (risks[i].files_only && !S_ISREG(after->mode)))
+            continue;
+        g_autofree char *flag = g_strdup_printf("%s is %s", entry->path, risks[i].word);
+        json_array_append_new(flags, json_from_bytes(flag, strlen(flag)));
+    }
+}
+
+void report_files(json_t *reply, const GPtrArray *entries)
+{
+    json_t *files = json_array();
+    json_auto_t *flags = json_array();
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        add_flags(flags, entry);
+        if (i >= FILES_MAX)
+            continue;
+        json_t *file = json_object();
+        g_autofree char *detail = detail_of(entry);
+        field_set_text(file, "path", entry->path);
+        field_set_text(file, "action", action_of(entry));
+        field_set_text(file, "detail", detail);
+        json_array_append_new(files, file);
+    }
+    json_object_set_new(reply, "files", files);
+    if (entries->len > FILES_MAX)
+        field_set_int(reply, "files_omitted", entries->len - FILES_MAX);
+    if (json_array_size(flags))
+        json_object_set(reply, "flags", flags);
+}
+
+bool state_hidden(const View *view, const char *path, const State *state)
+{
+    struct stat status = { .st_mode = state->mode, .st_uid = state->uid, .st_gid = state->gid, .st_nlink = 1 };
+    return state->mode && view_hides(view, path, &status);
+}
+
+static bool is_hidden(const View *view, const Entry *entry)
+{
+    const char *now = entry->source ?: entry->path;
+    struct stat status;
+    return state_hidden(view, entry->path, &entry->before) || state_hidden(view, entry->path, &entry->after) ||
+           !view_reaches(view, entry->path) || (lstat(now, &status) == 0 && view_hides(view, now, &status));
+}
+
+/* From memory, the store or the file itself; NULL if it is nowhere. */
+static GBytes *content_of(const StoreWork *work, const Entry *entry, const State *state, GBytes *at_hand)
+{
+    if (!S_ISREG(state->mode))
+        return g_bytes_new_static("", 0);
+    GBytes *known = at_hand ? g_bytes_ref(at_hand) : blob_read(work, &state->digest, EDITABLE_BYTES_MAX, NULL);
+    if (known)
+        return known;
+    const char *path = entry->source ?: entry->path;
+    auto_fd int folder = disk_folder_of(path);
+    auto_fd int node = folder < 0 ? -1 : openat(folder, disk_name_of(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    bool likely = node >= 0 && fstat(node, &status) == 0 && S_ISREG(status.st_mode);
+    auto_fd int fd = likely ? open(fd_path(node).text, O_RDONLY | O_CLOEXEC) : -1;
+    g_autoptr(GBytes) bytes = fd < 0 ? NULL : fd_read_all(fd, state->size);
+    if (!bytes ||
+        !g_str_equal(digest_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)).hex, state->digest.hex))
+        return NULL;
+    return g_steal_pointer(&bytes);
+}
+
+static bool is_binary(GBytes *content)
+{
+    size_t size = MIN(g_bytes_get_size(content), BINARY_PROBE);
+    return size && memchr(g_bytes_get_data(content, NULL), 0, size);
+}
+
+typedef struct {
+    json_t *reply;
+    const StoreWork *work;
+    GByteArray *body;
+    guint64 compared;
+} Comparison;
+
+/* Returns why there are no windows, or NULL. */
+static const char *compare(Comparison *comparison, const Entry *entry, json_t *diff)
+{
+    if (MAX(entry->before.size, entry->after.size) > EDITABLE_BYTES_MAX)
+        return "too large to compare";
+    comparison->compared += entry->before.size + entry->after.size;
+    g_autoptr(GBytes) old = content_of(comparison->work, entry, &entry->before, entry->old_bytes);
+    g_autoptr(GBytes) new = content_of(comparison->work, entry, &entry->after, entry->new_bytes);
+    if (!old || !new) {
+        field_set_flag(comparison->reply, "incomplete", true);
+        return "changed again since";
+    }
+    if (is_binary(old) || is_binary(new))
+        return "binary";
+    json_t *windows = json_array();
+    json_object_set_new(diff, "windows", windows);
+    if (!windows_cut(old, new, windows, comparison->body, WINDOW_BYTES_MAX))
+        field_set_flag(diff, "cut", true);
+    return NULL;
+}
+
+GBytes *report_windows(json_t *reply, const StoreWork *work, const View *view, const GPtrArray *entries)
+{
+    Comparison comparison = { reply, work, g_byte_array_new() };
+    json_t *diffs = json_array();
+    json_object_set_new(reply, "diffs", diffs);
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        bool was_file = S_ISREG(entry->before.mode), is_file = S_ISREG(entry->after.mode);
+        if (entry->from || !(was_file || is_file) || state_same_content(&entry->before, &entry->after))
+            continue;
+        if (json_array_size(diffs) == DIFFS_MAX || comparison.body->len >= WINDOW_BYTES_MAX ||
+            comparison.compared > COMPARED_BYTES_MAX) {
+            field_set_flag(reply, "diffs_cut", true);
+            break;
+        }
+        json_t *diff = json_pack("{s:b, s:b}", "created", !was_file, "deleted", !is_file);
+        json_array_append_new(diffs, diff);
+        field_set_text(diff, "path", entry->path);
+        bool hidden = is_hidden(view, entry);
+        if (hidden)
+            field_set_flag(reply, "hidden", true);
+        field_set_text(diff, "withheld", hidden ? "hidden" : compare(&comparison, entry, diff));
+    }
+    return g_byte_array_free_to_bytes(comparison.body);
+}

@@ -1,0 +1,16 @@
+/* Describes entries to the gateway, which makes the result and the diff (gateway/tools/change/diff.h). */
+#pragma once
+#include "remote/runner/access/rules.h"
+#include "remote/runner/store/state.h"
+
+/* Sets "files": [{path, action, detail?}], "files_omitted" if there are too many, and "flags": a sentence for each
+ * path that became world-writable, setuid or setgid. */
+void report_files(json_t *reply, const GPtrArray *entries);
+
+/* Sets "diffs": [{path, created?, deleted?, withheld?: why, cut?, windows: [[old line, old size, new line, new size]]}]
+ * and returns the body: the old and then the new bytes of each window. Windows hold the changed lines and a few around
+ * them. Nothing of a hidden file is given; "hidden" is set if there is one, and "incomplete" if content has gone. */
+GBytes *report_windows(json_t *reply, const StoreWork *work, const View *view, const GPtrArray *entries);
+
+/* view_hides, for a state that the path had or will have. */
+bool state_hidden(const View *view, const char *path, const State *state);
