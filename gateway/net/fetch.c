@@ -177,9 +177,11 @@ Fetched *fetch_url(const Fetch *fetch, const Deadline *deadline, GError **error)
     if (!check_outcome(&transfer, curl_easy_perform(curl), error))
         return NULL;
 
-    const char *location = NULL;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &fetched->status);
-    curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
-    fetched->location = g_strdup(location);
+    /* The library works this out only when it has read the whole body. */
+    const char *location = field_text(fetched->headers, "location");
+    if (location && fetched->status / 100 == 3)
+        fetched->location =
+            g_uri_resolve_relative(fetch->url, location, G_URI_FLAGS_ENCODED | G_URI_FLAGS_PARSE_RELAXED, NULL);
     return g_steal_pointer(&fetched);
 }
