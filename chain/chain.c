@@ -89,10 +89,11 @@ static bool is_overdue(const Chains *chains, const Chain *chain)
     return chain_is_live(chain) && field_int(chain->row, "touched_at", 0) + chains->ttl_ms <= clock_now();
 }
 
-/* Looks again inside the transaction, since a call may just have touched the chain. */
+/* Looks again inside the transaction, since a call may just have touched the chain. An expiry that a power cut loses
+ * happens again, so it needs no flush. */
 static bool expire(Chains *chains, const char *id, GError **error)
 {
-    g_autoptr(DbTransaction) transaction = db_begin(chains->db, DB_SYNCED, error);
+    g_autoptr(DbTransaction) transaction = db_begin(chains->db, DB_UNSYNCED, error);
     g_autoptr(Chain) chain = transaction ? chain_read(chains, id, NULL, error) : NULL;
     if (!chain || !is_overdue(chains, chain))
         return chain != NULL;
@@ -118,16 +119,13 @@ Chain *chain_load(Chains *chains, const char *id, const char *grant, GError **er
 gint64 chains_expire(Chains *chains)
 {
     gint64 now = clock_now();
-    json_auto_t *live = db_rows(chains->db, NULL, "SELECT id, touched_at FROM chains WHERE ending IS NULL");
-    gint64 next = now + (live ? chains->ttl_ms : EXPIRY_RETRY_MS);
-    FOR_JSON(row, live) {
-        gint64 due = field_int(row, "touched_at", 0) + chains->ttl_ms;
-        if (due > now)
-            next = MIN(next, due);
-        else if (!expire(chains, field_text(row, "id"), NULL))
-            next = MIN(next, now + EXPIRY_RETRY_MS);
-    }
-    return next;
+    json_auto_t *overdue = db_rows(chains->db, NULL, "SELECT id FROM chains WHERE ending IS NULL AND touched_at <= ?",
+                                   now - chains->ttl_ms);
+    bool expired = overdue != NULL;
+    FOR_JSON(row, overdue)
+        expired = expired && expire(chains, field_text(row, "id"), NULL);
+    json_auto_t *idlest = db_row(chains->db, NULL, "SELECT min(touched_at) AS at FROM chains WHERE ending IS NULL");
+    return expired && idlest ? field_int(idlest, "at", now) + chains->ttl_ms : now + EXPIRY_RETRY_MS;
 }
 
 Chain *chain_reload(Chains *chains, const Chain *chain, GError **error)

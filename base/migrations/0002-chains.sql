@@ -22,6 +22,7 @@ CREATE TABLE chains (
     proof JSON_TEXT
 );
 CREATE INDEX chains_live ON chains (seq) WHERE ending IS NULL;
+CREATE INDEX chains_by_idleness ON chains (touched_at) WHERE ending IS NULL;
 
 -- Append-only: how the chain left each stage. The action is finish, rework, replan, abort or expire.
 CREATE TABLE chain_steps (

@@ -14,8 +14,8 @@ static void show(const char *text, const char *line_break)
         GUnicodeType type = g_unichar_type(c);
         if (c == '\n')
             fputs(line_break, stdout);
-        else if (type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT || type == G_UNICODE_LINE_SEPARATOR ||
-                 type == G_UNICODE_PARAGRAPH_SEPARATOR)
+        else if ((type == G_UNICODE_CONTROL && c != '\t') || type == G_UNICODE_FORMAT ||
+                 type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR)
             printf("<U+%04X>", c);
         else
             fwrite(text, 1, g_utf8_next_char(text) - text, stdout);
