@@ -11,11 +11,12 @@ before(async () => {
 });
 after(() => world?.close());
 
-test("the guest runs Debian 12's own kernel, its services and both container images", async () => {
+test("the guest runs Debian 12's own kernel, its services and its container images", async () => {
   assert.match(await world.guest('uname -r'), /^6\.1\./);
   assert.equal(await world.guest('systemctl is-active nginx php8.2-fpm docker'), 'active\n'.repeat(3));
   assert.equal(await world.guest('docker run --rm busybox echo hello'), 'hello\n');
   assert.match(await world.guest('docker run --rm mariadb mariadbd --version'), /MariaDB/);
+  assert.match(await world.guest('docker run --rm redis redis-server --version'), /^Redis/);
 });
 
 test('a file on a real server is written and restored, with its owner and mode', async () => {
