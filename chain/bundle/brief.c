@@ -9,6 +9,11 @@
 /* Room for the pointer to the rest of a cut skill, and for the call that finishes the stage. */
 #define CLOSING_SHARE 500
 
+static const char *const further_arguments[STAGE_DONE] = {
+    [STAGE_PLAN] = ",\"scope\":[\"path:<path>\"],\"checks\":[{\"command\":\"<command>\"}]",
+    [STAGE_TASKS] = ",\"tasks\":[\"<item>\"]",
+};
+
 /* Folded to lower case, with one space before and after each word. */
 static char *spaced_words(const char *text)
 {
@@ -91,12 +96,10 @@ char *brief_compose(const Catalog *catalog, Stage stage, const char *task)
     if (driver->skill)
         add_body(brief, driver->skill, BRIEF_LIMIT - CLOSING_SHARE - brief->len);
 
-    if (!strstr(brief->str, "chain_advance {")) {
-        g_autofree char *finish =
-            g_strdup_printf("Finish with `chain_advance {\"chain_id\":\"<id>\",\"stage\":\"%s\",\"output\":\"<what you "
-                            "found or did>\"}`",
-                            stage_name(stage));
-        add_paragraph(brief, finish);
-    }
+    g_autofree char *call =
+        g_strdup_printf("`chain_advance {\"chain_id\":\"<id>\",\"stage\":\"%s\",", stage_name(stage));
+    if (!strstr(brief->str, call))
+        g_string_append_printf(brief, "\n\n%s\"output\":\"<what you found or did>\"%s}`", call,
+                               further_arguments[stage] ?: "");
     return g_string_free(brief, false);
 }

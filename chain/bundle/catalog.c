@@ -17,7 +17,7 @@ static const struct {
 };
 
 /* Other folders whose names start with a dot are passed over. */
-static const char *const tool_folders[] = { ".claude", ".agents", ".opencode", NULL };
+static const char *const tool_folders[] = { ".claude", ".agents", ".opencode", ".github", NULL };
 
 typedef struct {
     Catalog *catalog;
