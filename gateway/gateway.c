@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "gateway/tools/dispatch.h"
+#include "gateway/tools/masking.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,6 +94,7 @@ static void host_free(void *data)
 {
     Host *host = data;
     remote_free(host->remote);
+    host_secrets_free(host->secrets);
     g_free(host);
 }
 
@@ -103,6 +105,7 @@ static void add_hosts(Gateway *gateway)
         Host *host = g_new0(Host, 1);
         host->settings = gateway->settings->hosts->pdata[i];
         host->name = host->settings->name;
+        host->secrets = host_secrets_new();
         json_auto_t *hello = hello_for(gateway, host->settings, private);
         host->remote = remote_new(&host->settings->remote, gateway->home, hello);
         g_ptr_array_add(gateway->hosts, host);

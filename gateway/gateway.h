@@ -3,10 +3,13 @@
 #include "chain/bundle.h"
 #include "gateway/settings.h"
 
+typedef struct HostSecrets HostSecrets;
+
 typedef struct {
     const char *name;
     const HostSettings *settings;
     Remote *remote;
+    HostSecrets *secrets;
 } Host;
 
 typedef struct Dispatcher Dispatcher;

@@ -1,6 +1,7 @@
 #include "gateway/tools/call.h"
 
 #include "chain/gate.h"
+#include "gateway/tools/masking.h"
 
 bool call_needs(Call *call, GError **error, const char *format, ...)
 {
@@ -22,8 +23,10 @@ static json_t *exchange(Call *call, const char *op, RemoteEffect effect, const M
                         GError **error)
 {
     g_auto(Message) reply = { 0 };
+    host_secrets_ask(call->host->secrets, request->head);
     if (!remote_call(call->host->remote, op, effect, request, &call->deadline, &reply, error))
         return NULL;
+    host_secrets_learn(call->host->secrets, reply.head);
     if (ret_body)
         *ret_body = g_steal_pointer(&reply.body) ?: g_bytes_new_static("", 0);
     return g_steal_pointer(&reply.head);
@@ -46,6 +49,8 @@ json_t *call_read(Call *call, const char *op, json_t *args, GBytes *body, GBytes
 json_t *call_write(Call *call, const char *op, json_t *args, GBytes *body, GBytes **ret_body, GError **error)
 {
     g_assert(call->change_id);
+    if (body && !mask_refuse_marker(g_bytes_get_data(body, NULL), g_bytes_get_size(body), error))
+        return NULL;
     json_t *permit = json_pack("{s:s, s:b}", "change_id", call->change_id, "dry_run", call->dry_run);
     if (call->chain) {
         field_set_text(permit, "chain_id", call->chain->id);

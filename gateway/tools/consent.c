@@ -3,6 +3,7 @@
 #include "chain/consent.h"
 #include "chain/gate.h"
 #include "gateway/tools/listing.h"
+#include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
 
 /* Leaves the handler more than half of the call's time. */
@@ -52,10 +53,12 @@ static bool add_preview(Call *call, CallPreview *preview, json_t *subject, GErro
 static json_t *subject_of(Call *call, CallPreview *preview, GError **error)
 {
     g_autofree Param *params = tool_params(call->tool);
-    json_t *arguments = params_recordable(params, call->args);
+    json_auto_t *arguments = params_recordable(params, call->args);
     json_object_del(arguments, "chain_id");
     json_object_del(arguments, "again");
-    json_auto_t *subject = json_pack("{s:s,s:o}", "tool", call->tool->name, "arguments", arguments);
+    g_autoptr(Mask) mask = host_mask(call->host);
+    json_auto_t *subject =
+        json_pack("{s:s,s:o}", "tool", call->tool->name, "arguments", mask_json(mask, MASK_KNOWN_ONLY, arguments));
     field_set_text(subject, "task", call->chain ? call->chain->task : NULL);
     if (call->tool->effect == EFFECT_READ)
         json_object_set_new(subject, "paths", paths_read(call));

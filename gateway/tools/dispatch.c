@@ -6,6 +6,7 @@
 #include "gateway/tools/change/settle.h"
 #include "gateway/tools/consent.h"
 #include "gateway/tools/listing.h"
+#include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
 #include "gateway/tools/record.h"
 #include "gateway/tools/repeat.h"
@@ -90,8 +91,8 @@ static bool check_gate(Call *call, GError **error)
 /* Everything that can refuse a call, in order. */
 static bool admit(Call *call, GError **error)
 {
-    static bool (*const steps[])(Call *, GError **) = { check_caller, find_chain, check_arguments, find_host,
-                                                        check_gate };
+    static bool (*const steps[])(Call *, GError **) = { check_caller, find_chain, check_arguments,
+                                                        find_host,    check_gate, mask_arguments };
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
         if (!steps[i](call, error))
             return false;
@@ -100,14 +101,16 @@ static bool admit(Call *call, GError **error)
 
 static json_t *run_handler(Call *call, GError **error)
 {
-    json_auto_t *result = call->tool->run(call, error);
-    if (!result)
+    json_t *result = call->tool->run(call, error);
+    if (!result) {
+        mask_error(call, *error);
         return NULL;
+    }
     if (call->dry_run)
         field_set_flag(result, "dry_run", true);
     else
         field_set_text(result, "change_id", call->change_id);
-    return g_steal_pointer(&result);
+    return mask_result(call, result);
 }
 
 /* Takes `result`, which may be NULL. */

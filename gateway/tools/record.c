@@ -5,6 +5,7 @@
 #include "gateway/audit.h"
 #include "gateway/tools/bound.h"
 #include "gateway/tools/listing.h"
+#include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
 
 #define ARGUMENTS_BUDGET 1500
@@ -15,7 +16,9 @@ static json_t *recordable_args(const Call *call)
     g_autofree Param *params = call->tool ? tool_params(call->tool) : NULL;
     json_auto_t *args = params_recordable(params, call->args);
     json_object_del(args, "chain_id");
-    return bound_value(args, ARGUMENTS_BUDGET);
+    g_autoptr(Mask) mask = host_mask(call->host);
+    json_auto_t *masked = mask_json(mask, MASK_ALL, args);
+    return bound_value(masked, ARGUMENTS_BUDGET);
 }
 
 static const char *path_of(const json_t *args)

@@ -1,6 +1,7 @@
 #include "remote/runner/runner.h"
 
 #include "remote/runner/access/rules.h"
+#include "remote/runner/secrets/secrets.h"
 #include "remote/runner/store/store.h"
 #include "remote/wire/message.h"
 
@@ -29,6 +30,7 @@ Runner *runner_new(json_t *hello, GError **error)
     runner->hello = json_incref(hello);
     runner->store_path = g_steal_pointer(&store_path);
     runner->rules = rules;
+    runner->secrets = secrets_new(rules);
     runner->store = store_new(runner);
     return runner;
 }
@@ -36,6 +38,7 @@ Runner *runner_new(json_t *hello, GError **error)
 void runner_free(Runner *runner)
 {
     store_free(runner->store);
+    secrets_free(runner->secrets);
     rules_free(runner->rules);
     g_free(runner->store_path);
     json_decref(runner->hello);

@@ -6,12 +6,14 @@
 #include "base/json.h"
 
 typedef struct Rules Rules;
+typedef struct Secrets Secrets;
 typedef struct Store Store;
 
 typedef struct {
     json_t *hello;
     char *store_path; /* absolute; the folder need not exist yet */
     Rules *rules;
+    Secrets *secrets;
     Store *store;
 } Runner;
 

@@ -1,6 +1,7 @@
 #include "remote/runner/serve.h"
 
 #include "base/fd.h"
+#include "remote/runner/secrets/secrets.h"
 #include "remote/wire/peer.h"
 
 #include <stdatomic.h>
@@ -48,6 +49,21 @@ static bool permit_parse(const json_t *object, Permit *ret_permit)
     return ret_permit->change_id && (!chain_id || json_is_null(chain_id) || ret_permit->chain_id);
 }
 
+/* A result tells the gateway of new secrets, so that it can mask them. An error has no room for that. */
+static json_t *run_masked(const Op *op, Request *request, GError **error)
+{
+    json_t *result = op->run(request, error);
+    const char *edition = field_text(request->args, "secrets");
+    if (edition && result)
+        json_object_set_new(result, "secrets", secrets_since(request->runner->secrets, edition));
+    if (edition && *error) {
+        g_autoptr(Mask) mask = secrets_mask(request->runner->secrets);
+        g_autofree char *message = (*error)->message;
+        (*error)->message = mask_text(mask, message);
+    }
+    return result;
+}
+
 static json_t *run_op(Task *task, Request *request, GError **error)
 {
     g_auto(Message) message = { 0 };
@@ -69,7 +85,7 @@ static json_t *run_op(Task *task, Request *request, GError **error)
     request->deadline = (Deadline){ task->arrived + CLAMP(milliseconds, 0, G_MAXINT32) * 1000, task_cancelled, task };
     if (op->writes && !request->permit)
         return fail_null(error, JISR_ERROR_NO_CHAIN, "The operation \"%s\" writes, and came without a permit.", name);
-    return deadline_check(&request->deadline, error) ? op->run(request, error) : NULL;
+    return deadline_check(&request->deadline, error) ? run_masked(op, request, error) : NULL;
 }
 
 static Parcel pack_failure(const GError *error)

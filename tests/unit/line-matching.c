@@ -71,7 +71,7 @@ static void test_agrees_with_line_by_line(void)
         g_autofree char *source = random_text(random, atoms, G_N_ELEMENTS(atoms), 6);
         g_autofree char *text = random_text(random, words, G_N_ELEMENTS(words), 60);
         bool any_case = round % 2;
-        g_autoptr(Pattern) pattern = pattern_new(source, true, any_case, NULL);
+        g_autoptr(Pattern) pattern = pattern_new(source, true, any_case, NULL, NULL);
         g_autoptr(GRegex) regex = g_regex_new(source, any_case ? G_REGEX_CASELESS : 0, 0, NULL);
         if (!pattern || !regex)
             continue;

@@ -1,5 +1,6 @@
 #include "remote/runner/read/lines.h"
 
+#include "base/mask.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -30,7 +31,7 @@ void append_excerpt(GString *out, const char *line, size_t size, size_t focus, s
         size > limit && focus > limit / 2 ? text_boundary(line, size, MIN(focus - limit / 4, size - limit)) : 0;
     size_t to = text_boundary(line, size, from + limit + (from ? 3 : 0));
     g_string_append(out, from > 0 ? "…" : "");
-    g_string_append_len(out, line + from, to - from);
+    mask_append_blanked(out, line + from, to - from);
     g_string_append(out, to < size ? "…" : "");
 }
 

@@ -9,11 +9,12 @@
 #define LINE_OVERLAP_BYTES 4096
 
 typedef struct {
-    const char *text;
+    char *text;
     size_t size;
     gint64 offset;   /* of `text` in the content */
     bool continued;  /* its first line began in an earlier block */
     bool unfinished; /* it is a piece of one line, which goes on */
+    bool blanked;    /* its secrets have been overwritten; see base/mask.h */
 } Block;
 
 /* Zero it to begin with. One reader serves many files in turn. */

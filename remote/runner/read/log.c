@@ -5,6 +5,7 @@
 #include "remote/runner/read/read.h"
 #include "remote/runner/read/stamp.h"
 #include "remote/runner/read/tail.h"
+#include "remote/runner/secrets/secrets.h"
 
 #include <fcntl.h>
 
@@ -137,9 +138,10 @@ static bool has_capital(const char *pattern)
     return false;
 }
 
-static Pattern *make_pattern(const json_t *args, const char *text, GError **error)
+static Pattern *make_pattern(const Request *request, const char *text, GError **error)
 {
-    return pattern_new(text, !json_is_false(json_object_get(args, "regex")), !has_capital(text), error);
+    g_autoptr(Mask) mask = secrets_mask(request->runner->secrets);
+    return pattern_new(text, !json_is_false(json_object_get(request->args, "regex")), !has_capital(text), mask, error);
 }
 
 json_t *op_log_read(Request *request, GError **error)
@@ -148,7 +150,7 @@ json_t *op_log_read(Request *request, GError **error)
     g_autoptr(View) view = view_open(request->runner->rules, error);
     g_autoptr(Place) log = view ? name_find(view, field_text(args, "path"), error) : NULL;
     const char *text = field_text_or(args, "pattern", "");
-    g_autoptr(Pattern) pattern = log && *text ? make_pattern(args, text, error) : NULL;
+    g_autoptr(Pattern) pattern = log && *text ? make_pattern(request, text, error) : NULL;
     if (!log || (*text && !pattern))
         return NULL;
 

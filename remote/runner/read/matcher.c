@@ -17,6 +17,7 @@
 struct Pattern {
     pcre2_code *code;
     pcre2_code *required; /* text that each match holds, or NULL */
+    Mask *mask;
     bool regex;
     bool by_line; /* it looks beyond what it matches, and must not see the neighbouring lines */
 };
@@ -60,7 +61,7 @@ static pcre2_code *compile(const char *text, guint32 options, GError **error)
     return code;
 }
 
-Pattern *pattern_new(const char *text, bool regex, bool ignore_case, GError **error)
+Pattern *pattern_new(const char *text, bool regex, bool ignore_case, Mask *mask, GError **error)
 {
     if (!*text || strlen(text) > PATTERN_BYTES_LIMIT || strchr(text, '\n'))
         return fail_null(error, JISR_ERROR_INVALID,
@@ -77,7 +78,8 @@ Pattern *pattern_new(const char *text, bool regex, bool ignore_case, GError **er
         return NULL;
     g_autofree char *required = regex ? literal_required_by(text) : NULL;
     Pattern *pattern = g_new(Pattern, 1);
-    *pattern = (Pattern){ .code = code, .regex = regex, .by_line = regex && looks_around(text) };
+    *pattern =
+        (Pattern){ .code = code, .mask = mask_acquire(mask), .regex = regex, .by_line = regex && looks_around(text) };
     if (required && strlen(required) >= USEFUL_LITERAL_BYTES)
         pattern->required = compile(required, PCRE2_LITERAL | (ignore_case ? PCRE2_CASELESS | UNICODE : 0), NULL);
     return pattern;
@@ -89,6 +91,7 @@ void pattern_free(Pattern *pattern)
         return;
     pcre2_code_free(pattern->code);
     pcre2_code_free(pattern->required);
+    mask_release(pattern->mask);
     g_free(pattern);
 }
 
@@ -165,7 +168,7 @@ static size_t first_candidate(Matcher *matcher, const Block *block, size_t from)
     return line_around(block, from, from + pcre2_get_ovector_pointer(matcher->data)[0]).start;
 }
 
-bool matcher_find(Matcher *matcher, const Block *block, size_t from, Found *ret_found, GError **error)
+static bool find_line(Matcher *matcher, const Block *block, size_t from, Found *ret_found, GError **error)
 {
     const size_t *span = pcre2_get_ovector_pointer(matcher->data);
     bool by_line = matcher->pattern->by_line;
@@ -194,4 +197,18 @@ bool matcher_find(Matcher *matcher, const Block *block, size_t from, Found *ret_
                         "and several .* in a row.");
     }
     return false;
+}
+
+/* Blanking takes matches away and adds none, so a block without a match is spared it. That does not hold for a pattern
+ * that looks around. */
+bool matcher_find(Matcher *matcher, Block *block, size_t from, Found *ret_found, GError **error)
+{
+    if (!block->blanked) {
+        g_autoptr(GError) problem = NULL;
+        if (!matcher->pattern->by_line && !find_line(matcher, block, from, ret_found, &problem) && !problem)
+            return false;
+        mask_blank(matcher->pattern->mask, block->text, block->size);
+        block->blanked = true;
+    }
+    return find_line(matcher, block, from, ret_found, error);
 }

@@ -17,13 +17,24 @@ static json_t *excerpt(const char *line, size_t size, size_t focus, bool continu
     return json_from_bytes(text->str, text->len);
 }
 
-/* Context is read from the file again, since it may lie in other blocks and few matches are kept. */
-static json_t *lines_before(int fd, gint64 offset, size_t count)
+/* Context is read from the file again, since it may lie in other blocks and few matches are kept. What lies in this
+ * block is taken from it, with its secrets blanked. */
+static ssize_t read_context(int fd, const Block *block, char *text, size_t size, gint64 offset)
+{
+    ssize_t count = pread(fd, text, size, offset);
+    gint64 from = MAX(offset, block->offset);
+    gint64 to = MIN(offset + count, block->offset + (gint64)block->size);
+    if (from < to)
+        memcpy(text + (from - offset), block->text + (from - block->offset), to - from);
+    return count;
+}
+
+static json_t *lines_before(int fd, const Block *block, gint64 offset, size_t count)
 {
     json_t *lines = json_array();
     size_t size = MIN(offset, CONTEXT_REACH);
     g_autofree char *text = g_malloc(size + 1);
-    if (pread(fd, text, size, offset - size) != (ssize_t)size)
+    if (read_context(fd, block, text, size, offset - size) != (ssize_t)size)
         return lines;
     for (size_t end = size; end > 0 && json_array_size(lines) < count;) {
         const char *newline = memrchr(text, '\n', end - 1);
@@ -35,11 +46,11 @@ static json_t *lines_before(int fd, gint64 offset, size_t count)
     return lines;
 }
 
-static json_t *lines_after(int fd, gint64 offset, size_t count)
+static json_t *lines_after(int fd, const Block *block, gint64 offset, size_t count)
 {
     json_t *lines = json_array();
     g_autofree char *text = g_malloc(CONTEXT_REACH);
-    ssize_t size = pread(fd, text, CONTEXT_REACH, offset);
+    ssize_t size = read_context(fd, block, text, CONTEXT_REACH, offset);
     for (ssize_t start = 0; start < size && json_array_size(lines) < count;) {
         const char *newline = memchr(text + start, '\n', size - start);
         ssize_t end = newline ? newline + 1 - text : size;
@@ -50,15 +61,17 @@ static json_t *lines_after(int fd, gint64 offset, size_t count)
 }
 
 /* As with grep, no line is shown twice: context stops at the neighbouring match, and at its context. */
-static void add_context(const Scanner *scanner, int fd, json_t *previous, json_t *row, gint64 start, gint64 end)
+static void add_context(const Scanner *scanner, const Block *block, json_t *previous, json_t *row, gint64 start,
+                        gint64 end)
 {
+    int fd = scanner->reader.fd;
     gint64 gap = field_int(row, "line", 0) - field_int(previous, "line", 0) - 1;
     json_t *shown = json_object_get(previous, "after");
     while ((gint64)json_array_size(shown) > gap)
         json_array_remove(shown, gap);
     gint64 wanted = MIN(scanner->context, gap - (gint64)json_array_size(shown));
-    json_object_set_new(row, "before", start < 0 ? json_array() : lines_before(fd, start, wanted));
-    json_object_set_new(row, "after", end < 0 ? json_array() : lines_after(fd, end, scanner->context));
+    json_object_set_new(row, "before", start < 0 ? json_array() : lines_before(fd, block, start, wanted));
+    json_object_set_new(row, "after", end < 0 ? json_array() : lines_after(fd, block, end, scanner->context));
 }
 
 size_t scan_row_weight(const json_t *row, size_t path_length)
@@ -79,7 +92,7 @@ static void add_row(const Scanner *scanner, json_t *rows, const Block *block, co
                             excerpt(block->text + found->start, found->end - found->start, found->match - found->start,
                                     continued, block->unfinished));
     if (scanner->context > 0)
-        add_context(scanner, scanner->reader.fd, json_array_get(rows, json_array_size(rows) - 1), row,
+        add_context(scanner, block, json_array_get(rows, json_array_size(rows) - 1), row,
                     continued ? -1 : block->offset + (gint64)found->start,
                     block->unfinished ? -1 : block->offset + (gint64)found->end);
     json_array_append_new(rows, row);

@@ -8,6 +8,7 @@
 #include "remote/runner/read/names.h"
 #include "remote/runner/read/read.h"
 #include "remote/runner/read/scan.h"
+#include "remote/runner/secrets/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -261,8 +262,9 @@ json_t *op_file_search(Request *request, GError **error)
     };
     g_mutex_init(&search.mutex);
     g_array_set_clear_func(search.hits, hit_clear);
+    g_autoptr(Mask) mask = secrets_mask(request->runner->secrets);
     search.pattern = pattern_new(field_text_or(args, "pattern", ""), field_flag(args, "regex"),
-                                 field_flag(args, "ignore_case"), error);
+                                 field_flag(args, "ignore_case"), mask, error);
     if (!search.pattern || !glob_parse(&search.glob, field_text(args, "glob"), error) ||
         !take_cursor(&search, field_text_or(args, "cursor", ""), error) || !search_place(&search, place, error))
         return NULL;

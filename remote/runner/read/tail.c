@@ -106,7 +106,7 @@ static void keep_line(Reading *reading, const Block *block, const Found *found)
     }
 }
 
-static bool read_block(Reading *reading, const Block *block, GError **error)
+static bool read_block(Reading *reading, Block *block, GError **error)
 {
     if (block->unfinished && !block->continued) {
         reading->line_is_kept = false;
