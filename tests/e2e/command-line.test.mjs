@@ -85,7 +85,7 @@ test('the environment wins over the file', async () => {
 test('every line of .env.example is a valid setting, and every setting has its line', async () => {
   const source = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
   const example = source('.env.example').replace(/^#(?=[A-Z_]+=)/gm, '');
-  const { stderr } = await withSettings(example + clean, () => world.jisr(['token', 'list']));
+  const { stderr } = await withSettings(`${example}${clean}JISR_BUNDLE=`, () => world.jisr(['token', 'list']));
   assert.equal(stderr, '');
   for (const [, key] of source('gateway/settings.c').matchAll(/^ +\{ "([A-Z_]+)",/gm))
     assert.match(example, new RegExp(`^${key.replace(/^_/, 'MAIN_')}=`, 'm'));
