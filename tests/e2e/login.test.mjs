@@ -117,6 +117,15 @@ test("a denial's reason reaches the assistant", async () => {
   assert.match(JSON.stringify(await world.call('chain_status', { chain_id })), /Not during the sale/);
 });
 
+test('a request for a single write shows that write, and approving it lets it through', async () => {
+  await world.restart({ env: { JISR_APPROVAL: 'writes' } });
+  const args = { chain_id: await world.chain(), path: 'index.html', content: '<h1>Open</h1>' };
+  const [url] = (await world.refused('needs_approval', 'file_write', args)).match(/http\S+\/approve\/\w+/);
+  assert.match((await new Owner(world).decide(url, 'approve')).text, /file_write.*&lt;h1&gt;Open/s);
+  await world.call('file_write', args);
+  assert.equal(world.read('index.html'), args.content);
+});
+
 test('pages cannot be framed, and behind TLS their cookies are secure and bound to the host', async () => {
   await world.restart({ env: { JISR_PUBLIC_MCP_URL: 'https://jisr.example/mcp' } });
   const { headers } = await http(`${world.url}/login`);
