@@ -5,11 +5,13 @@ import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { auditLog } from '../support/audit.mjs';
+import { ERAS, signIn } from '../support/oauth.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const skill = (name, body) => `---\nname: ${name}\ndescription: About ${name}\n---\n${body}\n`;
 const names = (rows) => rows.map((row) => row.name);
 const LONG = Array.from({ length: 4000 }, (_, i) => `line ${i} of a long reference\n`).join('');
+const PASSWORD = 'r8Kq2vLx9TzW4mNp';
 const IMAGE = Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 0xff]);
 
 let world;
@@ -28,6 +30,8 @@ before(async () => {
       '.opencode/skills/architect/SKILL.md': skill('architect', 'Planted'),
       '.opencode/skills/broken/SKILL.md': '---\nname: broken\nallowed-tools: [Read\n---\n',
       'tools/linked/skill.md': skill('linked', 'Through a link'),
+      '.env': `DB_PASSWORD=${PASSWORD}\n`,
+      'tools/linked/login.md': `Sign in with ${PASSWORD} first`,
       'beside.txt': 'Not part of a skill',
     },
     prepare({ dir, path, write }) {
@@ -160,6 +164,12 @@ describe('resources', () => {
     assert.ok(calls() > earlier);
   });
 
+  test("a secret in a project's skill is masked", async () => {
+    const { text } = await contents('skill://linked/login.md');
+    assert.match(text, /^Sign in with .* first$/);
+    assert.ok(!text.includes(PASSWORD));
+  });
+
   test('anything else is an error', async () => {
     for (const uri of [
       'skill://manual/../../agent/sre.md',
@@ -172,6 +182,23 @@ describe('resources', () => {
     }
   });
 });
+
+for (const era of ERAS)
+  test(`the official ${era} client reads prompts, completions and resources`, async (t) => {
+    const { client } = await signIn(world, era);
+    t.after(() => client.close());
+    assert.ok(names((await client.listPrompts()).prompts).includes('speckit.plan'));
+    const { messages } = await client.getPrompt({ name: 'incident', arguments: { symptom: 'no orders' } });
+    assert.match(messages[0].content.text, /no orders/);
+    const { completion } = await client.complete({
+      ref: { type: 'ref/prompt', name: 'incident' },
+      argument: { name: 'symptom', value: 'site' },
+    });
+    assert.deepEqual(completion.values, ['site down']);
+    assert.equal((await client.listResourceTemplates()).resourceTemplates.length, 1);
+    const [{ uri, name }] = (await client.listResources()).resources;
+    assert.ok((await client.readResource({ uri })).contents[0].text.includes(`name: ${name}`));
+  });
 
 describe('the link to the host', () => {
   test("a project's skill costs one round trip, and a stage's skill none", async () => {
