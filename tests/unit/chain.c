@@ -8,45 +8,57 @@
 #include "chain/walk.h"
 
 #define OUTPUT "An output of more than twenty characters."
-#define PATIENCE (30 * G_TIME_SPAN_SECOND)
+#define PATIENCE_SECONDS 30
 
 typedef struct {
     Db *db;
     Chains *chains;
-    GAsyncQueue *events;
+    GMutex lock;
+    GCond heard;
+    GQueue events;
 } Engine;
 
-static void hear(const ChainEvent *event, void *events)
+static void hear(const ChainEvent *event, void *data)
 {
     static const char *const words[] = { "stopped", "requested", "decided", "paused", "resumed" };
-    g_async_queue_push(events, g_strjoin(" ", words[event->kind], event->reason, NULL));
+    Engine *engine = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&engine->lock);
+    g_queue_push_tail(&engine->events, g_strjoin(" ", words[event->kind], event->reason, NULL));
+    g_cond_signal(&engine->heard);
 }
 
 static void restart(Engine *engine, ApprovalMode mode, gint64 ttl_s)
 {
     chains_free(engine->chains);
     engine->chains = chains_new(engine->db, &(ChainPolicy){ mode, ttl_s, "https://gateway.test/approve/" });
-    chains_listen(engine->chains, hear, engine->events);
+    chains_listen(engine->chains, hear, engine);
     chains_run(engine->chains);
 }
 
 static void set_up(Engine *engine, G_GNUC_UNUSED const void *data)
 {
     engine->db = db_open(":memory:", NULL);
-    engine->events = g_async_queue_new_full(g_free);
+    g_mutex_init(&engine->lock);
+    g_cond_init(&engine->heard);
     restart(engine, APPROVAL_PLAN, 3600);
 }
 
 static void tear_down(Engine *engine, G_GNUC_UNUSED const void *data)
 {
     chains_free(engine->chains);
-    g_async_queue_unref(engine->events);
+    g_queue_clear_full(&engine->events, g_free);
+    g_cond_clear(&engine->heard);
+    g_mutex_clear(&engine->lock);
     db_free(engine->db);
 }
 
 static void expect_event(Engine *engine, const char *expected)
 {
-    g_autofree char *event = g_async_queue_timeout_pop(engine->events, PATIENCE);
+    Deadline deadline = deadline_in(PATIENCE_SECONDS);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&engine->lock);
+    while (g_queue_is_empty(&engine->events))
+        g_assert_true(deadline_wait(&deadline, &engine->heard, &engine->lock));
+    g_autofree char *event = g_queue_pop_head(&engine->events);
     g_assert_cmpstr(event, ==, expected);
 }
 
