@@ -49,6 +49,8 @@ static const Setting host_settings[] = {
     { "_SSH_KNOWN_HOSTS", HOST(remote.ssh_known_hosts), SETTING_LOCAL_PATH, "~/.ssh/known_hosts" },
     { "_SSH_JUMP", HOST(remote.ssh_jump), SETTING_TEXT },
     { "_SSH_JUMP_HOST_KEY", HOST(remote.ssh_jump_host_key), SETTING_FINGERPRINT },
+    { "_SSH_TIMEOUT", HOST(remote.ssh_timeout), SETTING_NUMBER, G_STRINGIFY(REMOTE_DEFAULT_TIMEOUT), .least = 1,
+      .most = 300 },
     { "_RUN_AS", HOST(remote.run_as), SETTING_TEXT },
     { "_RUNNER", HOST(remote.runner), SETTING_TARGET_PATH },
     { "_STORE", HOST(remote.store), SETTING_HOME_PATH, "~/.local/state/jisr" },

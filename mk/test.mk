@@ -1,5 +1,5 @@
 # `make test ONLY='edit undo'` runs just the test files whose path holds one of those words.
-WITH_TESTS := $(WITH) build demo test node --
+WITH_TESTS := $(WITH) build demo runners test node --
 
 .PHONY: test test-thread test-programs
 test:

@@ -16,7 +16,7 @@
 
 /* POSIX sh, and no more utilities than BusyBox has. The runner hashes itself, as the host may lack sha256sum.
  * `head -c` may read ahead, which is harmless because nothing follows the upload until the runner has greeted us.
- * The three newest runners are kept, for the sake of other gateways that share the store. */
+ * The three newest runners are kept, for the sake of other gateways that share the store and may be uploading too. */
 static const char install_script[] =
     "case $store in \\~/*) store=$HOME/${store#??} ;; esac\n"
     "folder=$store/runners\n"
@@ -25,7 +25,7 @@ static const char install_script[] =
     "[ -d \"$folder\" ] || (umask 077; mkdir -p \"$folder\") || stop no-store \"$folder\"\n"
     "[ -O \"$store\" ] && [ -O \"$folder\" ] || stop not-ours \"$store\"\n"
     "if ! sound \"$runner\" 2>/dev/null; then\n"
-    "  part=$folder/jisr-runner-$marker\n"
+    "  part=$folder/upload-$marker\n"
     "  give_up() { rm -f \"$part\"; stop \"$1\" \"$folder\"; }\n"
     "  say upload \"$arch\"\n"
     "  (umask 077; head -c \"$size\" >\"$part\") && chmod 700 \"$part\" || give_up no-room\n"
@@ -34,6 +34,7 @@ static const char install_script[] =
     "  mv -f \"$part\" \"$runner\" || give_up no-room\n"
     "  (cd \"$folder\" && ls -t jisr-runner-* | sed 1,3d | while read -r old; do\n"
     "    [ \"$old\" = \"jisr-runner-$hash\" ] || rm -f \"$old\"; done) 2>/dev/null\n"
+    "  find \"$folder\" -name 'upload-jisr_*' -mtime +0 -exec rm -f {} \\; 2>/dev/null\n"
     "fi\n"
     "exec \"$runner\" serve \"$marker\"\n";
 

@@ -11,7 +11,8 @@
 
 static GStrv clean_environment(void)
 {
-    static const char *const kept[] = { "LANG", "TZ", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS" };
+    static const char *const kept[] = { "LANG",          "TZ",           "ASAN_OPTIONS", "LSAN_OPTIONS",
+                                        "UBSAN_OPTIONS", "TSAN_OPTIONS", "G_DEBUG",      "G_SLICE" };
     GStrv environment = g_environ_setenv(NULL, "PATH", "/usr/local/bin:/usr/bin:/bin", true);
     environment = g_environ_setenv(environment, "HOME", g_get_home_dir(), true);
     environment = g_environ_setenv(environment, "USER", g_get_user_name(), true);

@@ -9,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#define BOM "\xef\xbb\xbf"
 #define SECRET_FILE_LIMIT ((size_t)64 << 10)
 /* AES-GCM first: with the processor's help it is several times as fast as libssh's first choice. */
 #define CIPHERS \
@@ -135,6 +136,7 @@ static bool verify_host_key(const Dial *dial, const Login *login, ssh_session se
                 login->host, login->port, setting, offered);
 }
 
+/* The file's text as an editor may have saved it, less the byte order mark and the carriage returns. */
 static char *read_secret(const char *path, GError **error)
 {
     auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -143,7 +145,10 @@ static char *read_secret(const char *path, GError **error)
         return fail_null(error, JISR_ERROR_UNREACHABLE, "Cannot read %s: %s.", path, g_strerror(errno));
     size_t size = 0;
     g_autofree char *bytes = g_bytes_unref_to_data(content, &size);
-    char *text = g_strndup(size ? bytes : "", size);
+    char *text = g_malloc0(size + 1);
+    for (size_t i = size && g_str_has_prefix(bytes, BOM) ? strlen(BOM) : 0, kept = 0; i < size; i++)
+        if (bytes[i] != '\r')
+            text[kept++] = bytes[i];
     if (size)
         explicit_bzero(bytes, size);
     return text;
@@ -173,7 +178,7 @@ static ssh_key load_key(const Dial *dial, GError **error)
     if (!text || (config->ssh_passphrase_file && !(passphrase = read_secret(config->ssh_passphrase_file, error))))
         return NULL;
     if (passphrase)
-        passphrase[strcspn(passphrase, "\r\n")] = '\0';
+        passphrase[strcspn(passphrase, "\n")] = '\0';
     const char *pem = strstr(text, "-----BEGIN") ?: text;
 
     ssh_key key = NULL;
@@ -232,7 +237,6 @@ static bool configure(const Dial *dial, const Login *login, ssh_session session)
 {
     /* libssh asks for the kinds of host key that known_hosts lists, which must not sway a pinned host. */
     g_autofree char *known_hosts = login->pin ? g_strdup("/dev/null") : known_hosts_path(dial);
-    bool system_wide = !login->pin && !dial->config->ssh_known_hosts;
     const struct {
         enum ssh_options_e option;
         const void *value;
@@ -242,7 +246,7 @@ static bool configure(const Dial *dial, const Login *login, ssh_session session)
         { SSH_OPTIONS_PORT, &login->port },
         { SSH_OPTIONS_USER, login->user },
         { SSH_OPTIONS_KNOWNHOSTS, known_hosts },
-        { SSH_OPTIONS_GLOBAL_KNOWNHOSTS, system_wide ? "/etc/ssh/ssh_known_hosts" : "/dev/null" },
+        { SSH_OPTIONS_GLOBAL_KNOWNHOSTS, login->pin ? "/dev/null" : "/etc/ssh/ssh_known_hosts" },
         { SSH_OPTIONS_STRICTHOSTKEYCHECK, &(int){ 1 } },
         { SSH_OPTIONS_CIPHERS_C_S, CIPHERS },
         { SSH_OPTIONS_CIPHERS_S_C, CIPHERS },
