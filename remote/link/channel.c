@@ -106,6 +106,13 @@ static bool start_events(Channel *self)
     return ssh_event_add_session(self->event, self->session) == SSH_OK;
 }
 
+/* Until a session starts, sshd holds a small packet back while its last one is unacknowledged, and our kernel would
+ * sit on that acknowledgement for 40 ms. Any packet of ours carries it at once, through a jump host too. */
+static bool await_opening(ssh_session session, const Deadline *deadline)
+{
+    return login_wait(session, deadline) && ssh_send_ignore(session, "") == SSH_OK;
+}
+
 static const char *reason(ssh_session session, int result)
 {
     return result == SSH_AGAIN ? "no answer" : ssh_get_error(session);
@@ -117,7 +124,7 @@ Carrier *channel_exec(const Dial *dial, ssh_session session, const char *command
     Channel *self = (Channel *)carrier;
     Deadline deadline = dial_step(dial);
     int result = SSH_AGAIN;
-    while ((result = ssh_channel_open_session(self->channel)) == SSH_AGAIN && login_wait(session, &deadline))
+    while ((result = ssh_channel_open_session(self->channel)) == SSH_AGAIN && await_opening(session, &deadline))
         continue;
     if (result == SSH_OK)
         while ((result = ssh_channel_request_exec(self->channel, command)) == SSH_AGAIN &&

@@ -201,14 +201,14 @@ static ssh_key load_key(const Dial *dial, GError **error)
 }
 
 /* With no key, tries those of the agent. */
-static bool offer(const Dial *dial, ssh_session session, ssh_key key)
+static int offer(const Dial *dial, ssh_session session, ssh_key key)
 {
     Deadline deadline = dial_step(dial);
     int result = SSH_AUTH_AGAIN;
     do
         result = key ? ssh_userauth_publickey(session, NULL, key) : ssh_userauth_agent(session, NULL);
     while (result == SSH_AUTH_AGAIN && login_wait(session, &deadline));
-    return result == SSH_AUTH_SUCCESS;
+    return result;
 }
 
 static bool authenticate(const Dial *dial, const Login *login, ssh_session session, GError **error)
@@ -218,9 +218,23 @@ static bool authenticate(const Dial *dial, const Login *login, ssh_session sessi
     bool has_agent = agent && *agent;
     g_autoptr(GError) unusable = NULL;
     g_autoptr(SshKey) key = path ? load_key(dial, &unusable) : NULL;
-    if ((key && offer(dial, session, key)) || (has_agent && offer(dial, session, NULL)))
+    int result = key ? offer(dial, session, key) : SSH_AUTH_DENIED;
+    if (has_agent && result == SSH_AUTH_DENIED)
+        result = offer(dial, session, NULL);
+    if (result == SSH_AUTH_SUCCESS)
         return true;
 
+    if (result == SSH_AUTH_AGAIN || !ssh_is_connected(session))
+        return fail(error, JISR_ERROR_UNREACHABLE,
+                    "%s port %d stopped answering during the login (%s). See the server's log; if the ssh-agent holds "
+                    "many keys, set %s_SSH_KEY to the right one.",
+                    login->host, login->port, result == SSH_AUTH_AGAIN ? "no answer" : ssh_get_error(session),
+                    dial->prefix);
+    if (result == SSH_AUTH_PARTIAL)
+        return fail(error, JISR_ERROR_UNREACHABLE,
+                    "%s port %d accepted the key but wants a password or a code too, which Jisr cannot give. Set "
+                    "\"AuthenticationMethods publickey\" for the account %s in sshd_config.",
+                    login->host, login->port, login->user);
     if (unusable)
         return fail_with(error, &unusable);
     if (!path && !has_agent)

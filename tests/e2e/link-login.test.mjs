@@ -68,6 +68,11 @@ test('a key that cannot be used is named, with the reason', async (t) => {
   }
 });
 
+test('a server that wants a second factor is named', async (t) => {
+  const world = await worldFor(t, startWorld, { sshd: ['AuthenticationMethods publickey,password'] });
+  assert.match(await refusal(world), /accepted the key but wants a password/);
+});
+
 test('RSA and ECDSA keys work, also in PEM form with a BOM and CRLF', async (t) => {
   const world = await worldFor(t, startWorld);
   for (const [type, ...options] of [['ecdsa'], ['rsa', '-b', '2048', '-m', 'PEM']]) {

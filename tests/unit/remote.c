@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -81,8 +82,9 @@ static json_t *op_forge(Request *request, GError **error)
 static json_t *op_cat(Request *request, GError **error)
 {
     auto_fd int near = -1, far = -1;
-    if (!socket_pair(&near, &far) || !g_spawn_async_with_fds(NULL, (char *[]){ "/bin/cat", NULL }, NULL,
-                                                             G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, NULL, far, far, -1, error))
+    if (!socket_pair(&near, &far) ||
+        !g_spawn_async_with_fds(NULL, (char *[]){ "/bin/cat", NULL }, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, NULL,
+                                far, far, -1, error))
         return NULL;
     request_attach(request, g_steal_fd(&near));
     return json_object();
@@ -96,9 +98,11 @@ static json_t *op_refuse(Request *request G_GNUC_UNUSED, GError **error)
 static const Op *find(const char *name)
 {
     static const Op ops[] = {
-        { "echo", op_echo },   { "write", op_echo, true }, { "gather", op_gather },   { "die", op_die },
-        { "hang", op_hang },   { "outlive", op_outlive },  { "cat", op_cat },         { "refuse", op_refuse },
-        { "forge", op_forge }, { "outlive-write", op_outlive, true },
+        { "echo", op_echo },     { "write", op_echo, true },
+        { "gather", op_gather }, { "die", op_die },
+        { "hang", op_hang },     { "outlive", op_outlive },
+        { "cat", op_cat },       { "refuse", op_refuse },
+        { "forge", op_forge },   { "outlive-write", op_outlive, true },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(ops); i++)
         if (g_str_equal(ops[i].name, name))
@@ -149,10 +153,12 @@ static Message call(Fixture *f, const char *op, GBytes *body)
     return reply;
 }
 
-static void assert_fails(Fixture *f, const char *op, RemoteEffect effect, GBytes *body, JisrError code, const char *text)
+static void assert_fails(Fixture *f, const char *op, RemoteEffect effect, GBytes *body, JisrError code,
+                         const char *text)
 {
     g_autoptr(GError) error = NULL;
-    g_assert_false(remote_call(f->remote, op, effect, &(Message){ f->args, body }, &f->deadline, &(Message){ 0 }, &error));
+    g_assert_false(
+        remote_call(f->remote, op, effect, &(Message){ f->args, body }, &f->deadline, &(Message){ 0 }, &error));
     g_assert_error(error, JISR_ERROR, (int)code);
     if (!strstr(error->message, text))
         g_assert_cmpstr(error->message, ==, text);
@@ -241,6 +247,27 @@ static void test_cancel_reaches_the_op(Fixture *f, const void *data G_GNUC_UNUSE
     f->deadline = (Deadline){ f->deadline.at, has_started, f };
     assert_fails(f, "hang", REMOTE_READ, NULL, JISR_ERROR_TIMEOUT, "cancelled");
     await_marks(f, "started cancelled");
+}
+
+static void test_abandoned_write_has_an_unknown_outcome(Fixture *f, const void *data G_GNUC_UNUSED)
+{
+    f->deadline = (Deadline){ f->deadline.at, has_started, f };
+    assert_fails(f, "hang", REMOTE_WRITE, NULL, JISR_ERROR_OUTCOME_UNKNOWN, "before the answer came");
+}
+
+/* The server never says a word, and the link would wait an hour for it. Freeing the link must not wait either. */
+static void test_deadline_covers_connecting(Fixture *f, const void *data G_GNUC_UNUSED)
+{
+    auto_fd int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    g_assert_no_errno(bind(server, (struct sockaddr *)&address, sizeof address));
+    g_assert_no_errno(getsockname(server, (struct sockaddr *)&address, &(socklen_t){ sizeof address }));
+    g_assert_no_errno(listen(server, 1));
+
+    const RemoteConfig silent = { "silent", "127.0.0.1", ntohs(address.sin_port), .ssh_timeout = 3600 };
+    Fixture other = { .remote = remote_new(&silent, "/", f->args), .args = f->args, .deadline = deadline_in(0.3) };
+    assert_fails(&other, "write", REMOTE_WRITE, NULL, JISR_ERROR_TIMEOUT, "");
+    remote_free(other.remote);
 }
 
 static void test_link_end_cancels_a_read(Fixture *f, const void *data G_GNUC_UNUSED)
@@ -339,6 +366,8 @@ int main(int argc, char **argv)
         { "/remote/read-is-retried", test_read_is_retried },
         { "/remote/write-is-not-retried", test_write_is_not_retried },
         { "/remote/cancel-reaches-the-op", test_cancel_reaches_the_op },
+        { "/remote/abandoned-write-has-an-unknown-outcome", test_abandoned_write_has_an_unknown_outcome },
+        { "/remote/deadline-covers-connecting", test_deadline_covers_connecting },
         { "/remote/link-end-cancels-a-read", test_link_end_cancels_a_read },
         { "/remote/link-end-lets-a-write-finish", test_link_end_lets_a_write_finish },
         { "/remote/forged-replies-drop-the-link", test_forged_replies_drop_the_link },
