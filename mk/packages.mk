@@ -5,4 +5,5 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: packages
 packages:
-	@$(WITH) build
+	@$(WITH) build -- sh -c '[ -z "$$JISR_OVERLAY" ] || \
+		echo "Only commands run under $(WITH) see these packages. Build with: $(WITH) build -- make"'

@@ -7,7 +7,7 @@ export const UNAVOIDABLE = 'cannot run here: ';
 
 export const isRoot = process.getuid() === 0;
 
-/** For what `make packages` should have provided. CI fails on such a skip. */
+/** For what `make test` should have provided. CI fails on such a skip. */
 export const skipUnless = (condition, reason) => ({ skip: condition ? false : reason });
 
 /** For what depends on the account, the kernel or the kind of build. */
@@ -24,7 +24,10 @@ export function findProgram(name) {
 
 export function needsPrograms(...names) {
   const missing = names.filter((name) => !findProgram(name));
-  return skipUnless(missing.length === 0, `${missing.join(', ')} not found; "make packages" installs what tests need`);
+  return skipUnless(
+    missing.length === 0,
+    `${missing.join(', ')} not found; "make test" installs what is listed in scripts/packages`,
+  );
 }
 
 function isExecutable(path) {

@@ -1,9 +1,21 @@
 #include "base/db.h"
 
+#include <glib/gstdio.h>
+
+/* Not G_TEST_OPTION_ISOLATE_DIRS, which leaks on purpose and so fails under LeakSanitizer. */
+static char *folder;
+
+static void remove_and_free(void *path)
+{
+    g_remove(path);
+    g_free(path);
+}
+
+/* The running test's own database, which is removed when the test ends. */
 static Db *open_db(GError **error)
 {
-    g_assert_cmpint(g_mkdir_with_parents(g_get_user_data_dir(), 0700), ==, 0);
-    g_autofree char *path = g_build_filename(g_get_user_data_dir(), "jisr.db", NULL);
+    char *path = g_build_filename(folder, "jisr.db", NULL);
+    g_test_queue_destroy(remove_and_free, path);
     return db_open(path, error);
 }
 
@@ -65,10 +77,13 @@ static void test_refuses_a_later_release(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
+    folder = g_dir_make_tmp("jisr-db-XXXXXX", NULL);
     g_test_add_func("/db/values", test_values);
     g_test_add_func("/db/nesting", test_nesting);
     g_test_add_func("/db/reopens-whole", test_reopens_whole);
     g_test_add_func("/db/refuses-a-later-release", test_refuses_a_later_release);
-    return g_test_run();
+    int status = g_test_run();
+    remove_and_free(folder);
+    return status;
 }
