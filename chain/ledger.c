@@ -99,10 +99,13 @@ json_t *ledger_since(Db *db, const char *host, const char *first, GError **error
                    host, first);
 }
 
-json_t *ledger_latest(Db *db, gint64 count, GError **error)
+json_t *ledger_latest(Db *db, const char *chain_id, const char *before, gint64 count, GError **error)
 {
-    return db_rows(db, error, "SELECT " BRIEF " FROM (SELECT * FROM changes ORDER BY seq DESC LIMIT ?) ORDER BY seq",
-                   count);
+    return db_rows(db, error,
+                   "SELECT " BRIEF " FROM (SELECT * FROM changes WHERE (?1 IS NULL OR chain_id = ?1)"
+                   " AND (?2 IS NULL OR seq < (SELECT seq FROM changes WHERE change_id = ?2))"
+                   " ORDER BY seq DESC LIMIT ?3) ORDER BY seq",
+                   chain_id, before, count);
 }
 
 json_t *ledger_pending(Db *db, const char *host, GError **error)

@@ -32,8 +32,8 @@ json_t *ledger_of_chain(Db *db, const char *chain_id, GError **error);
 /* The same for all changes to one host, from `first` on. */
 json_t *ledger_since(Db *db, const char *host, const char *first, GError **error);
 
-/* The same for the latest `count` changes to any host. */
-json_t *ledger_latest(Db *db, gint64 count, GError **error);
+/* The same for the latest `count` changes, optionally of one chain, and older than the change `before`. */
+json_t *ledger_latest(Db *db, const char *chain_id, const char *before, gint64 count, GError **error);
 
 /* A host's pending changes, oldest first, with all their fields. */
 json_t *ledger_pending(Db *db, const char *host, GError **error);

@@ -1,5 +1,6 @@
 #include "gateway/cli/cli.h"
 
+extern const Verb change_verbs[];
 extern const Verb skill_verbs[];
 extern const Verb serve_verbs[], call_verbs[], access_verbs[], chain_verbs[];
 
@@ -10,6 +11,7 @@ const Verb *const verb_subjects[] = {
     call_verbs,
     access_verbs,
     chain_verbs,
+    change_verbs,
     skill_verbs,
     NULL,
 };

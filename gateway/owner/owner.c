@@ -5,6 +5,7 @@
 
 static const OwnerAction *const subjects[] = {
     chain_actions,
+    change_actions,
     access_actions,
     skill_actions,
 };

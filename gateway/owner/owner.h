@@ -14,6 +14,7 @@ typedef struct {
 
 /* Each subject's actions, ending with an empty row. owner.c lists the subjects. */
 extern const OwnerAction chain_actions[];
+extern const OwnerAction change_actions[];
 extern const OwnerAction access_actions[];
 extern const OwnerAction skill_actions[];
 

@@ -3,7 +3,7 @@
 extern const Tool tool_bundle_read, tool_chain_advance, tool_chain_note, tool_chain_return, tool_chain_start,
     tool_chain_status, tool_chain_tasks;
 extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_read;
-extern const Tool tool_file_edit, tool_file_write;
+extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_file_write;
 extern const Tool tool_change_read, tool_change_undo;
 
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
@@ -24,9 +24,11 @@ const Tool *const tools[] = {
 
     &tool_file_write,
     &tool_file_edit,
+    &tool_file_manage,
 
     &tool_change_read,
     &tool_change_undo,
+    &tool_backup_create,
 
     NULL,
 };

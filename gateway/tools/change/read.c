@@ -3,7 +3,7 @@
 #include "gateway/tools/change/files.h"
 #include "gateway/tools/change/settle.h"
 
-#define LATEST_COUNT 50
+#define PAGE_COUNT 100
 #define FILES_IN_A_LIST 10
 /* A host that is away must not hide the ledger for long. */
 #define SETTLE_SECONDS 10
@@ -15,28 +15,39 @@ static void make_readable(json_t *change)
     json_object_del(change, "recovery");
 }
 
-static json_t *list_of(json_t *changes)
+static void make_brief(json_t *change)
 {
-    FOR_JSON(change, changes) {
-        make_readable(change);
-        json_t *files = json_object_get(change, "files");
-        if (json_array_size(files) > FILES_IN_A_LIST)
-            field_set_int(change, "files_omitted", json_array_size(files) - FILES_IN_A_LIST);
-        while (json_array_size(files) > FILES_IN_A_LIST)
-            json_array_remove(files, json_array_size(files) - 1);
+    make_readable(change);
+    json_t *files = json_object_get(change, "files");
+    if (json_array_size(files) > FILES_IN_A_LIST)
+        field_set_int(change, "files_omitted", json_array_size(files) - FILES_IN_A_LIST);
+    while (json_array_size(files) > FILES_IN_A_LIST)
+        json_array_remove(files, json_array_size(files) - 1);
+}
+
+/* The latest changes that fit the budget, oldest first. `older` if there may be some before the first. */
+static json_t *page_of(const json_t *changes, size_t budget, bool older)
+{
+    json_t *page = json_array();
+    size_t rest = json_array_size(changes);
+    for (size_t used = 0; rest > 0 && used < budget; rest--) {
+        json_t *change = json_array_get(changes, rest - 1);
+        make_brief(change);
+        used += json_dumpb(change, NULL, 0, 0);
+        json_array_insert(page, 0, change);
     }
-    return changes ? json_pack("{s:o}", "changes", changes) : NULL;
+    json_t *result = json_pack("{s:o}", "changes", page);
+    if (rest > 0 || older)
+        field_set_format(result, "more", "For earlier changes, call change_read with before \"%s\".",
+                         field_text(json_array_get(page, 0), "change_id"));
+    return result;
 }
 
 static json_t *read_list(Call *call, GError **error)
 {
-    const char *chain_id = arg_text(call, "chain_id");
-    Db *db = call->gateway->db;
-    json_t *result = list_of(chain_id ? ledger_of_chain(db, chain_id, error) : ledger_latest(db, LATEST_COUNT, error));
-    if (!chain_id && json_array_size(json_object_get(result, "changes")) == LATEST_COUNT)
-        field_set_format(result, "more", "These are the latest %d. Give a chain_id for all of that chain's.",
-                         LATEST_COUNT);
-    return result;
+    json_auto_t *changes =
+        ledger_latest(call->gateway->db, arg_text(call, "chain_id"), arg_text(call, "before"), PAGE_COUNT, error);
+    return changes ? page_of(changes, CALL_BUDGET * 3 / 4, json_array_size(changes) == PAGE_COUNT) : NULL;
 }
 
 static json_t *read_one(Call *call, GError **error)
@@ -58,7 +69,7 @@ static json_t *read_since(Call *call, GError **error)
     json_auto_t *all = ledger_since(call->gateway->db, call->host->name, since, error);
     if (!all)
         return NULL;
-    json_t *changes = json_array();
+    json_auto_t *changes = json_array();
     json_auto_t *with_files = json_array();
     FOR_JSON(change, all) {
         if (chain_id && !field_is(change, "chain_id", chain_id))
@@ -69,7 +80,7 @@ static json_t *read_since(Call *call, GError **error)
              (field_is(change, "kind", "backup") && field_is(change, "change_id", since))))
             json_array_append(with_files, json_object_get(change, "change_id"));
     }
-    json_auto_t *result = list_of(changes);
+    json_auto_t *result = page_of(changes, CALL_BUDGET / 8, false);
     json_auto_t *net = files_compare(call, with_files, error);
     if (!net)
         return NULL;
@@ -116,6 +127,7 @@ const Tool tool_change_read = {
     .any_chain = true,
     .params = PARAMS({ "chain_id", PARAM_TEXT, OPTIONAL, "Only this chain's changes; it may have ended." },
                      { "change_id", PARAM_TEXT, OPTIONAL, "Show this change, with its diff." },
-                     { "since", PARAM_TEXT, OPTIONAL, "A change or backup: compare the files then with now." }),
+                     { "since", PARAM_TEXT, OPTIONAL, "A change or backup: compare the files then with now." },
+                     { "before", PARAM_TEXT, OPTIONAL, "List the changes that are older than this one." }),
     .run = change_read,
 };

@@ -130,6 +130,19 @@ GPtrArray *entries_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)entry_free);
 }
 
+bool entry_removes(const Entry *entry)
+{
+    return !entry->after.mode || (S_ISDIR(entry->before.mode) && !S_ISDIR(entry->after.mode));
+}
+
+int entries_compare(const void *a, const void *b)
+{
+    const Entry *x = *(Entry *const *)a, *y = *(Entry *const *)b;
+    if (entry_removes(x) != entry_removes(y))
+        return entry_removes(x) ? -1 : 1;
+    return entry_removes(x) ? strcmp(y->path, x->path) : strcmp(x->path, y->path);
+}
+
 typedef struct {
     GPtrArray *entries;
     StoreWork *work;

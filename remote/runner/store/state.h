@@ -56,6 +56,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, entry_free)
 /* An empty array that owns its entries. */
 GPtrArray *entries_new(void);
 
+/* Whether the path is left empty, or stops being a folder. */
+bool entry_removes(const Entry *entry);
+/* For g_ptr_array_sort: an order in which entries without moves can be applied. Removals come first, from the leaves
+ * up; then the rest, from the top down. */
+int entries_compare(const void *a, const void *b);
+
 /* Adds an entry for `path` and for all that lies beneath it, folders first, each with the same state before and
  * after. Refuses what no tool may touch, and other file systems mounted inside. */
 typedef struct View View;

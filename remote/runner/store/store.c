@@ -19,7 +19,7 @@
 #define MARGIN_BYTES ((guint64)256 << 20)
 #define TIDY_INTERVAL ((gint64)3600 * G_USEC_PER_SEC)
 #define DEFAULT_DAYS 30
-#define DEFAULT_MAX_MB 2048
+#define DEFAULT_MAX_MB 10240
 
 struct Store {
     char *path;

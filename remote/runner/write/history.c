@@ -25,7 +25,7 @@ json_t *history_settle(Request *request, GError **error)
     bool pending = field_flag(record->facts, "pending");
     json_t *reply = json_pack("{s:s, s:O}", "state", pending ? "pending" : "applied", "facts", record->facts);
     field_copy(reply, record->facts, "undoes", "left", "files", NULL);
-    if (!pending && record->entries->len)
+    if (!pending && !json_object_get(reply, "files"))
         report_files(reply, record->entries);
     return reply;
 }

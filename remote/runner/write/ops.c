@@ -1,6 +1,7 @@
 /* The ops that change files. Each also takes "live_chains", for retention. */
 #include "remote/runner/write/edit.h"
 #include "remote/runner/write/history.h"
+#include "remote/runner/write/manage.h"
 #include "remote/runner/write/undo.h"
 
 static bool check_expected(const Entry *entry, const char *expected, GError **error)
@@ -89,6 +90,9 @@ static json_t *change_undo(Request *request, GError **error)
 const Op write_ops[] = {
     { "file_write", file_write, .writes = true },
     { "file_edit", file_edit, .writes = true },
+    { "file_manage", manage_run, .writes = true },
+    { "file_discard", manage_discard, .writes = true },
+    { "backup_files", manage_backup, .writes = true },
     { "change_undo", change_undo, .writes = true },
     { "change_settle", history_settle },
     { "change_show", history_show },

@@ -19,7 +19,7 @@ static const char *action_of(const Entry *entry)
         return "moved";
     if (!entry->before.mode || !entry->after.mode)
         return entry->after.mode ? "created" : "deleted";
-    return state_same(&entry->before, &entry->after) ? "saved" : "changed";
+    return "changed";
 }
 
 static char *detail_of(const Entry *entry)
@@ -45,8 +45,8 @@ static void add_flags(json_t *flags, const Entry *entry)
         bool files_only;
         const char *word;
     } risks[] = { { S_IWOTH, false, "world-writable" }, { S_ISUID, true, "setuid" }, { S_ISGID, true, "setgid" } };
-    const State *before = &entry->before, *after = &entry->after;
-    if (entry->from || S_ISLNK(after->mode) || state_same(before, after))
+    const State *after = &entry->after;
+    if (entry->from || S_ISLNK(after->mode))
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(risks) && json_array_size(flags) < FLAGS_MAX; i++) {
         if (!(after->mode & risks[i].bit) || (risks[i].files_only && !S_ISREG(after->mode)))
@@ -54,6 +54,20 @@ static void add_flags(json_t *flags, const Entry *entry)
         g_autofree char *flag = g_strdup_printf("%s is %s", entry->path, risks[i].word);
         json_array_append_new(flags, json_from_bytes(flag, strlen(flag)));
     }
+}
+
+static json_t *file_of(const char *path, const char *action, const char *detail)
+{
+    json_t *file = json_object();
+    field_set_text(file, "path", path);
+    field_set_text(file, "action", action);
+    field_set_text(file, "detail", detail);
+    return file;
+}
+
+json_t *report_one(const char *path, const char *action)
+{
+    return json_pack("[o]", file_of(path, action, NULL));
 }
 
 void report_files(json_t *reply, const GPtrArray *entries)
@@ -65,12 +79,8 @@ void report_files(json_t *reply, const GPtrArray *entries)
         add_flags(flags, entry);
         if (i >= FILES_MAX)
             continue;
-        json_t *file = json_object();
         g_autofree char *detail = detail_of(entry);
-        field_set_text(file, "path", entry->path);
-        field_set_text(file, "action", action_of(entry));
-        field_set_text(file, "detail", detail);
-        json_array_append_new(files, file);
+        json_array_append_new(files, file_of(entry->path, action_of(entry), detail));
     }
     json_object_set_new(reply, "files", files);
     if (entries->len > FILES_MAX)

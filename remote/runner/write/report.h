@@ -7,6 +7,9 @@
  * path that became world-writable, setuid or setgid. */
 void report_files(json_t *reply, const GPtrArray *entries);
 
+/* Such a list of files, with just one. */
+json_t *report_one(const char *path, const char *action);
+
 /* Sets "diffs": [{path, created?, deleted?, withheld?: why, cut?, windows: [[old line, old size, new line, new size]]}]
  * and returns the body: the old and then the new bytes of each window. Windows hold the changed lines and a few around
  * them. Nothing of a hidden file is given; "hidden" is set if there is one, and "incomplete" if content has gone. */

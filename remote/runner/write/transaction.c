@@ -209,7 +209,8 @@ json_t *transaction_commit(Transaction *transaction, GError **error)
     Request *request = transaction->request;
     report_files(transaction->reply, entries);
     field_copy(transaction->reply, record->facts, "undoes", "left", NULL);
-    request->reply_body = report_windows(transaction->reply, transaction->work, transaction->view, entries);
+    if (!transaction->discreet)
+        request->reply_body = report_windows(transaction->reply, transaction->work, transaction->view, entries);
     if (!request->permit->dry_run && !apply_record(transaction->work, record, &transaction->installed, error))
         return NULL;
     return json_incref(transaction->reply);

@@ -14,6 +14,7 @@ typedef struct {
     StoreWork *work;
     Record *record;
     json_t *reply; /* a check may add to it */
+    bool discreet; /* the reply gets no diff */
     /* Optional. `planned` runs before anything is touched, for a preview too; `installed` runs once all is in place. */
     Check planned, installed;
 } Transaction;

@@ -112,20 +112,6 @@ static bool foresee(const Plan *plan, const char *path, StateDepth depth, State 
     return true;
 }
 
-static bool is_removal(const Entry *entry)
-{
-    return !entry->after.mode || (S_ISDIR(entry->before.mode) && !S_ISDIR(entry->after.mode));
-}
-
-/* Removals come first, from the leaves up; then the rest, from the top down. */
-static int compare_entries(const void *a, const void *b)
-{
-    const Entry *x = *(Entry *const *)a, *y = *(Entry *const *)b;
-    if (is_removal(x) != is_removal(y))
-        return is_removal(x) ? -1 : 1;
-    return is_removal(x) ? strcmp(y->path, x->path) : strcmp(x->path, y->path);
-}
-
 /* A folder goes only if all that it holds goes too. It stays for what was skipped or never saved. */
 static bool check_emptied(Plan *plan, Entry *entry, GError **error)
 {
@@ -178,10 +164,10 @@ static bool close_stretch(Plan *plan, GError **error)
     g_hash_table_iter_init(&each, last_stretch(plan)->entries);
     for (void *entry; g_hash_table_iter_next(&each, NULL, &entry);)
         g_ptr_array_add(ordered, entry);
-    g_ptr_array_sort(ordered, compare_entries);
+    g_ptr_array_sort(ordered, entries_compare);
     for (guint i = 0; i < ordered->len; i++) {
         Entry *entry = ordered->pdata[i];
-        if (S_ISDIR(entry->before.mode) && is_removal(entry) && !check_emptied(plan, entry, error))
+        if (S_ISDIR(entry->before.mode) && entry_removes(entry) && !check_emptied(plan, entry, error))
             return false;
         if (state_same(&entry->before, &entry->after))
             continue;
