@@ -1,6 +1,7 @@
 /* jisr-runner: the program that a gateway starts on a target. It is not meant to be run by hand. */
 #include "base/digest.h"
 #include "base/fd.h"
+#include "remote/runner/process/keeper.h"
 #include "remote/runner/serve.h"
 
 #include <fcntl.h>
@@ -77,6 +78,7 @@ static const struct {
     bool (*run)(char **args, GError **error);
 } verbs[] = {
     { "serve", 1, serve },
+    { "keep", 0, keeper_main },
     { "hash", 1, print_hash },
     { "version", 0, print_version },
 };

@@ -1,8 +1,10 @@
 #include "remote/runner/op.h"
+#include "remote/runner/process/exec.h"
 
 static const Op *const subjects[] = {
     read_ops,
     write_ops,
+    exec_ops,
     skill_ops,
 };
 

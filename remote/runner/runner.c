@@ -1,6 +1,7 @@
 #include "remote/runner/runner.h"
 
 #include "remote/runner/access/rules.h"
+#include "remote/runner/process/command.h"
 #include "remote/runner/secrets/secrets.h"
 #include "remote/runner/store/store.h"
 #include "remote/wire/message.h"
@@ -32,11 +33,13 @@ Runner *runner_new(json_t *hello, GError **error)
     runner->rules = rules;
     runner->secrets = secrets_new(rules);
     runner->store = store_new(runner);
+    runner->commands = commands_new(runner);
     return runner;
 }
 
 void runner_free(Runner *runner)
 {
+    commands_free(runner->commands);
     store_free(runner->store);
     secrets_free(runner->secrets);
     rules_free(runner->rules);

@@ -5,6 +5,7 @@
 #pragma once
 #include "base/json.h"
 
+typedef struct Commands Commands;
 typedef struct Rules Rules;
 typedef struct Secrets Secrets;
 typedef struct Store Store;
@@ -15,6 +16,7 @@ typedef struct {
     Rules *rules;
     Secrets *secrets;
     Store *store;
+    Commands *commands;
 } Runner;
 
 Runner *runner_new(json_t *hello, GError **error);

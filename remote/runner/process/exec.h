@@ -1,0 +1,12 @@
+/* Commands as the gateway asks for them. */
+#pragma once
+#include "remote/runner/op.h"
+#include "remote/runner/process/command.h"
+
+/* "exec" and "exec_write" take {"argv"[] | "script"; "cwd"; "env"; "user"; "limit"; "timeout_ms"; "unconfined";
+ * "readable"[]; "writable"[]; "sockets"} with the input as their body, and answer as exec_reply does.
+ * "sandbox" answers as command_sandbox_state does. */
+extern const Op exec_ops[];
+
+/* Takes the outcome's facts as the reply's head, with "stdout_size". The body is stdout, and then stderr. */
+json_t *exec_reply(Request *request, Outcome *outcome);

@@ -1,0 +1,20 @@
+#include "remote/runner/process/hooks.h"
+
+static const Confiner *const confiners[] = { NULL };
+static const Finisher *const finishers[] = { NULL };
+
+const Confiner *confiner_find(const char *name)
+{
+    const Confiner *const *confiner = confiners;
+    while (*confiner && g_strcmp0((*confiner)->name, name) != 0)
+        confiner++;
+    return *confiner;
+}
+
+const Finisher *finisher_find(const char *name)
+{
+    const Finisher *const *finisher = finishers;
+    while (*finisher && g_strcmp0((*finisher)->name, name) != 0)
+        finisher++;
+    return *finisher;
+}

@@ -1,0 +1,139 @@
+#include "remote/runner/process/keeper.h"
+
+#include "base/fd.h"
+#include "remote/runner/process/channel.h"
+#include "remote/runner/process/run.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    int channel;
+    int signals;
+    Account *account; /* our own */
+    /* Serves one plain read-only command after another, for as long as they leave it empty. */
+    Scratch *scratch;
+} Keeper;
+
+/* Returns whether it ran out of time, or was cancelled. */
+static bool attend(Keeper *keeper, Run *run, const json_t *order)
+{
+    gint64 until = run->started + field_int(order, "ms", 0) * G_TIME_SPAN_MILLISECOND;
+    struct pollfd others[RUN_OTHERS] = { { keeper->channel, POLLIN }, { -1 } };
+    while (!run->ended && !run->dismissed && !others[0].revents && g_get_monotonic_time() < until)
+        run_turn(run, until, others);
+    return !run->ended;
+}
+
+static bool supervise(Keeper *keeper, Run *run, const json_t *order)
+{
+    bool cut_short = attend(keeper, run, order);
+    if (!cut_short)
+        run_settle(run);
+    if (cut_short || json_object_get(order, "read_only"))
+        run_end(run);
+
+    json_auto_t *facts = run_facts(run);
+    g_autoptr(GBytes) output = run_output(run, facts);
+    if (cut_short)
+        field_set_flag(facts, "timed_out", true);
+    bool again = run->alone && !cut_short && !run->dismissed;
+    field_set_flag(facts, "again", again);
+    channel_send(keeper->channel, facts, output, -1);
+
+    /* A daemon would die of SIGPIPE if nobody read what it prints. */
+    while (!run->alone && !run->dismissed &&
+           (run->child.streams[STREAM_OUT] >= 0 || run->child.streams[STREAM_ERR] >= 0))
+        run_turn(run, G_MAXINT64, NULL);
+    return again;
+}
+
+static bool refuse(const Keeper *keeper, const GError *error)
+{
+    json_auto_t *reply = json_pack("{s:o, s:b}", "error", json_from_error(error), "again", true);
+    return channel_send(keeper->channel, reply, NULL, -1);
+}
+
+static bool is_plain(const json_t *order, const Account *account)
+{
+    const json_t *exceptions = json_object_get(order, "read_only");
+    return exceptions && json_object_size(exceptions) == 0 && account_is_own(account);
+}
+
+static void drop_used_scratch(Keeper *keeper)
+{
+    if (keeper->scratch && !scratch_is_fresh(keeper->scratch))
+        g_clear_pointer(&keeper->scratch, scratch_free);
+}
+
+/* Returns whether to wait for another. */
+static bool obey(Keeper *keeper, const Message *order, int readable)
+{
+    g_autoptr(GError) error = NULL;
+    const char *user = field_text(order->head, "user");
+    g_autoptr(Account) other = user ? account_find(user, &error) : NULL;
+    if (error)
+        return refuse(keeper, error);
+    Launch details = { order->head, order->body, readable, other ?: keeper->account };
+
+    g_autoptr(Scratch) scratch = NULL;
+    if (is_plain(order->head, details.account)) {
+        drop_used_scratch(keeper);
+        details.scratch = keeper->scratch = keeper->scratch ?: scratch_new(details.account);
+    } else if (json_object_get(order->head, "read_only") || json_object_get(order->head, "confiner")) {
+        details.scratch = scratch = scratch_new(details.account);
+    }
+    g_auto(Run) run;
+    if (!run_start(&run, &details, keeper->signals, &error))
+        return refuse(keeper, error);
+    return supervise(keeper, &run, order->head);
+}
+
+static bool take_order(Keeper *keeper)
+{
+    g_auto(Message) order = { 0 };
+    auto_fd int readable = -1;
+    struct pollfd events[] = { { keeper->channel, POLLIN }, { keeper->signals, POLLIN } };
+    struct signalfd_siginfo signal = { 0 };
+    poll(events, G_N_ELEMENTS(events), -1);
+    if (!events[0].revents)
+        return read(keeper->signals, &signal, sizeof signal) < 0 || signal.ssi_signo != SIGTERM;
+    return channel_receive(keeper->channel, &order, &readable) && obey(keeper, &order, readable);
+}
+
+/* Leaves the runner's session and its care, so that neither a hang-up nor the runner's end reaches us. */
+static bool detach(Keeper *keeper)
+{
+    pid_t pid = fork();
+    if (pid > 0)
+        _exit(EXIT_SUCCESS);
+    sigset_t heard;
+    sigemptyset(&heard);
+    static const int numbers[] = { SIGCHLD, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ };
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        sigaddset(&heard, numbers[i]);
+    keeper->channel = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    keeper->signals = signalfd(-1, &heard, SFD_NONBLOCK | SFD_CLOEXEC);
+    prctl(PR_SET_NAME, "jisr-keeper");
+    return pid == 0 && keeper->channel >= 0 && keeper->signals >= 0 && dup2(STDOUT_FILENO, STDIN_FILENO) >= 0 &&
+           sigprocmask(SIG_BLOCK, &heard, NULL) == 0 && setsid() >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+bool keeper_main(char **args G_GNUC_UNUSED, GError **error)
+{
+    closefrom(STDERR_FILENO + 1);
+    Keeper keeper = { 0 };
+    if (!detach(&keeper))
+        return fail_errno(error, "Cannot become a keeper");
+    umask(S_IWGRP | S_IWOTH);
+    keeper.account = account_find(NULL, error);
+    while (keeper.account && take_order(&keeper))
+        drop_used_scratch(&keeper);
+    scratch_free(keeper.scratch);
+    account_free(keeper.account);
+    return true;
+}

@@ -1,0 +1,19 @@
+/* What a read-only command may read, as a Landlock ruleset: all that the file tools show, and a few of the system's
+ * records. It is made on first use, kept, and brought up to date before each command. Safe from any thread. */
+#pragma once
+#include "base/clock.h"
+#include "remote/runner/access/rules.h"
+
+typedef struct Sight Sight;
+
+/* `programs` are the owner's additions to PATH, which may be read with the libraries beside them. */
+Sight *sight_new(const json_t *hello, const char *const *programs);
+void sight_free(Sight *sight);
+
+/* Each returns a descriptor for the caller to close, or -1. */
+
+/* The kept ruleset. Whatever is added to it is added for every command. */
+int sight_shared(Sight *sight, const View *view, const Deadline *deadline, GError **error);
+
+/* A new ruleset, which also allows all beneath the paths in `more`, if that is not NULL. */
+int sight_widened(Sight *sight, const View *view, const char *const *more, const Deadline *deadline, GError **error);
