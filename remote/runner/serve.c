@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "remote/runner/secrets/secrets.h"
+#include "remote/runner/workers.h"
 #include "remote/wire/peer.h"
 
 #include <stdatomic.h>
@@ -14,7 +15,7 @@
 typedef struct {
     const Op *(*find)(const char *name);
     Runner *runner;
-    GThreadPool *workers;
+    Workers *workers;
     GMutex lock;       /* guards the two below */
     Peer *peer;        /* NULL once the link has ended */
     GHashTable *tasks; /* by id */
@@ -123,7 +124,7 @@ static Parcel answer(Task *task, int *ret_attached)
     return pack_failure(error);
 }
 
-static void work(void *data, void *unused G_GNUC_UNUSED)
+static void work(void *data)
 {
     g_autofree Task *task = data;
     Server *server = task->server;
@@ -137,6 +138,7 @@ static void work(void *data, void *unused G_GNUC_UNUSED)
         return;
     if (!task->cancelled)
         wire_send(peer_wire(server->peer), task->id, &reply);
+    parcel_clear(&reply);
     peer_attach_stream(server->peer, task->id, g_steal_fd(&attached));
     peer_flush(server->peer);
 }
@@ -167,8 +169,7 @@ static bool start_task(Server *server, WireEvent *event, GError **error)
     *task = (Task){ server, event->id, event->parcel, g_get_monotonic_time() };
     event->parcel = (Parcel){ 0 };
     g_hash_table_insert(server->tasks, &task->id, task);
-    /* If no new thread can be had, the task waits for one of those that exist. */
-    g_thread_pool_push(server->workers, task, NULL);
+    workers_push(server->workers, task);
     return true;
 }
 
@@ -215,7 +216,7 @@ bool runner_serve(Carrier *carrier, const Op *(*find)(const char *name), GError 
 {
     Server server = {
         .find = find,
-        .workers = g_thread_pool_new(work, NULL, WORKER_LIMIT, false, NULL),
+        .workers = workers_new(work, WORKER_LIMIT),
         .tasks = g_hash_table_new(g_int64_hash, g_int64_equal),
     };
     g_mutex_init(&server.lock);
@@ -223,7 +224,7 @@ bool runner_serve(Carrier *carrier, const Op *(*find)(const char *name), GError 
     server.ended = true;
     carrier_free(carrier);
 
-    g_thread_pool_free(server.workers, false, true);
+    workers_free(server.workers);
     g_hash_table_unref(server.tasks);
     g_mutex_clear(&server.lock);
     g_clear_pointer(&server.runner, runner_free);

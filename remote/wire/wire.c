@@ -266,10 +266,11 @@ static bool receive_piece(Wire *wire, WireEvent *frame, WireHandler *handler, vo
     if (message->done < message->size)
         return true;
 
-    g_autoptr(GBytes) whole = g_bytes_new_take(g_steal_pointer(&message->bytes), message->size);
+    GBytes *whole = g_bytes_new_take(g_steal_pointer(&message->bytes), message->size);
     WireEvent event = { FRAME_MESSAGE, frame->id, { g_bytes_new_from_bytes(whole, 0, message->head_size) } };
     if (message->has_body)
         event.parcel.body = g_bytes_new_from_bytes(whole, message->head_size, message->size - message->head_size);
+    g_bytes_unref(whole);
     forget_incoming(wire, message);
     bool handled = handler(&event, data, error);
     parcel_clear(&event.parcel);
