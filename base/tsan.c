@@ -35,4 +35,10 @@ gboolean g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time)
     __tsan_acquire(mutex);
     return signalled;
 }
+
+/* GLib makes the lock of its errors on first use, and publishes it in a way that the sanitizer cannot see either. */
+__attribute__((constructor)) static void make_error_lock(void)
+{
+    g_error_free(g_error_new_literal(G_FILE_ERROR, 0, ""));
+}
 #endif

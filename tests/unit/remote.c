@@ -16,6 +16,7 @@
 #define CROWD 256
 #define PATIENT_SECONDS 60
 
+/* A way onto the link behind the request loop's back. */
 static int link_out = -1;
 
 static json_t *op_echo(Request *request, GError **error G_GNUC_UNUSED)
@@ -60,7 +61,7 @@ static json_t *op_hang(Request *request, GError **error)
 static json_t *op_outlive(Request *request, GError **error G_GNUC_UNUSED)
 {
     fd_write_all(link_out, "these bytes are no frame", 24);
-    while (fcntl(link_out, F_GETFD) >= 0)
+    while (fcntl(STDOUT_FILENO, F_GETFD) >= 0)
         g_usleep(1000);
     append_mark(request, deadline_cancelled(&request->deadline) ? "cancelled" : "finished");
     return json_object();
@@ -113,8 +114,8 @@ static const Op *find(const char *name)
 static int be_the_runner(const char *marker)
 {
     dprintf(STDOUT_FILENO, "\n%s ready %s\n", marker, JISR_VERSION);
-    link_out = STDOUT_FILENO;
-    return !runner_serve(carrier_from_fds(STDIN_FILENO, link_out, -1), find, NULL);
+    link_out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    return !runner_serve(carrier_from_fds(STDIN_FILENO, STDOUT_FILENO, -1), find, NULL);
 }
 
 typedef struct {
