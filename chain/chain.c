@@ -140,6 +140,12 @@ bool chain_check_live(const Chain *chain, GError **error)
     return !next || fail(error, JISR_ERROR_NO_CHAIN, "%s", next);
 }
 
+bool chain_check_unmoved(const Chain *now, const Chain *before, GError **error)
+{
+    g_autofree char *next = now->revision == before->revision ? NULL : chain_next(now);
+    return !next || fail(error, JISR_ERROR_CONFLICT, "Another call moved the chain while this one ran. %s", next);
+}
+
 static char *next_when_active(const Chain *chain)
 {
     const char *stage = stage_name(chain->stage);

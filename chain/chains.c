@@ -14,6 +14,7 @@ Chains *chains_new(Db *db, const ChainPolicy *policy)
     chains->ttl_ms = policy->ttl_s * 1000;
     chains->approval_url = g_strdup(policy->approval_url);
     chains->listeners = g_array_new(false, false, sizeof(Listener));
+    chains->proving = g_hash_table_new(g_str_hash, g_str_equal);
     g_mutex_init(&chains->lock);
     g_cond_init(&chains->changed);
     approvals_follow_mode(chains);
@@ -27,6 +28,7 @@ void chains_free(Chains *chains)
     chains_halt(chains);
     g_queue_clear_full(&chains->events, json_release);
     g_array_unref(chains->listeners);
+    g_hash_table_unref(chains->proving);
     g_cond_clear(&chains->changed);
     g_mutex_clear(&chains->lock);
     g_free(chains->approval_url);

@@ -16,6 +16,7 @@ struct Chains {
     GCond changed;
     guint64 news; /* counts the events so far */
     GQueue events;
+    GHashTable *proving; /* the ids of the chains whose checks a call is running */
     bool halting;
 };
 
@@ -52,6 +53,9 @@ Chain *chain_read(Chains *chains, const char *id, const char *grant, GError **er
 
 /* The same, for a chain that must still be live. */
 Chain *chain_reload(Chains *chains, const Chain *chain, GError **error);
+
+/* Fails with JISR_ERROR_CONFLICT if the chain has changed stage since it was loaded as `before`. */
+bool chain_check_unmoved(const Chain *now, const Chain *before, GError **error);
 
 /* Records how the chain left its present stage. */
 bool chain_add_step(Chains *chains, const Chain *chain, const char *action, const char *output, GError **error);
@@ -94,6 +98,11 @@ json_t *checklist_new(const json_t *texts, GError **error);
 
 /* Fails with JISR_ERROR_WRONG_STAGE while an item is open. */
 bool checklist_check_settled(const Chain *chain, GError **error);
+
+/* proof.c */
+
+/* Whether the stored proof lets the chain leave TEST or DELIVER. */
+bool proof_check(Chains *chains, const Chain *chain, GError **error);
 
 /* view.c */
 

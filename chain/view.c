@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "chain/engine.h"
+#include "chain/proof.h"
 
 #define APPROVALS_SHOWN 10
 #define TASK_BYTES_LISTED 200
@@ -44,7 +45,8 @@ json_t *chain_detail(Chains *chains, const Chain *chain, GError **error)
     field_set_time(view, "touched_at", chain->row);
     g_autofree char *expiry = clock_format(field_int(chain->row, "touched_at", 0) + chains->ttl_ms);
     field_set_text(view, "expires_at", chain_is_live(chain) ? expiry : NULL);
-    field_copy(view, chain->row, "task", "plan", "scope", "checks", "checklist", NULL);
+    field_copy(view, chain->row, "task", "plan", "scope", "checklist", NULL);
+    json_object_set(view, "checks", proof_results(chain));
     json_object_set_new(view, "approvals", approvals);
     return view;
 }

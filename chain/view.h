@@ -6,8 +6,9 @@
 /* {"chain_id", "stage", "state", "host", "approval_id"?, "approval_url"?, "next"}. The link is there while it waits. */
 json_t *chain_summary(const Chain *chain);
 
-/* The summary, and "task", "plan"?, "scope", "checks", "checklist", "started_at", "touched_at", "expires_at"? and
- * "approvals" ([{"approval_id", "kind", "state", "requested_at", "decided_at"?, "reason"?}], the latest, oldest first).
+/* The summary, and "task", "plan"?, "scope", "checks" (as proof_results), "checklist", "started_at", "touched_at",
+ * "expires_at"? and "approvals" ([{"approval_id", "kind", "state", "requested_at", "decided_at"?, "reason"?}], the
+ * latest, oldest first).
  */
 json_t *chain_detail(Chains *chains, const Chain *chain, GError **error);
 

@@ -136,8 +136,10 @@ static bool finish(Chains *chains, const Chain *chain, const Move *move, GError 
         return set_plan(chains, chain, move->text, move->scope, move->checks, error);
     case STAGE_TASKS:
         return enter_build(chains, chain, move, error);
+    case STAGE_TEST:
+        return proof_check(chains, chain, error);
     case STAGE_DELIVER:
-        return chain_close(chains, chain, CHAIN_DELIVERED, error);
+        return proof_check(chains, chain, error) && chain_close(chains, chain, CHAIN_DELIVERED, error);
     default:
         return true;
     }
@@ -230,11 +232,8 @@ Chain *chain_move(Chains *chains, const Chain *chain, const Move *move, bool *re
         return g_steal_pointer(&now);
     if (!chain_may_move(chains, now, move, error))
         return NULL;
-    if (move->kind == MOVE_FINISH && now->revision != chain->revision) {
-        error_set(error, JISR_ERROR_CONFLICT, "Another call moved the chain while this one ran.");
-        point_onward(now, error);
+    if (move->kind == MOVE_FINISH && !chain_check_unmoved(now, chain, error))
         return NULL;
-    }
 
     if (!chain_add_step(chains, now, moves[move->kind].name, move->text, error) ||
         !db_run(chains->db, error,

@@ -67,7 +67,7 @@ static void show_plan(const json_t *view)
     show_rows("Scope", json_object_get(view, "scope"), KEYS("entry", "undo_mark", "secrets_mark", "meaning"));
     show_block("Task", field_text(view, "task"));
     show_block("Plan", field_text(view, "plan"));
-    show_rows("Checks", json_object_get(view, "checks"), KEYS("command", "url", "sql", "expect"));
+    show_rows("Checks", json_object_get(view, "checks"), KEYS("state", "command", "url", "sql", "expect", "why"));
     show_rows("Checklist", json_object_get(view, "checklist"), KEYS("number", "state", "text", "reason"));
 }
 

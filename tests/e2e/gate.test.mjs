@@ -10,6 +10,8 @@ import { startWorld } from '../support/world.mjs';
 const SAMPLES = {
   file_write: () => ({ path: 'app/index.html', content: 'overwritten\n' }),
   file_edit: () => ({ edits: [{ path: 'app/index.html', old: 'second', new: 'edited' }] }),
+  file_manage: () => ({ action: 'delete', path: 'app/index.html' }),
+  backup_create: () => ({ kind: 'files', target: 'app' }),
   change_undo: ({ change_id }) => ({ change_id }),
 };
 

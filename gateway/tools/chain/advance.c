@@ -1,5 +1,6 @@
 /* chain_start and chain_advance: the way forward. */
 #include "chain/scope.h"
+#include "gateway/tools/chain/checks.h"
 #include "gateway/tools/chain/reply.h"
 
 static json_t *start(Call *call, GError **error)
@@ -34,12 +35,14 @@ static bool prepare_finish(Call *call, const Chain *chain, Move *move, json_t *e
     call->host = gateway_host(call->gateway, chain->host, error);
     if (!call->host)
         return false;
+    if (chain->stage == STAGE_TEST || chain->stage == STAGE_DELIVER)
+        return checks_prove(call, chain, error);
     if (chain->stage != STAGE_PLAN)
         return true;
     json_t *scope = pin_scope(call, move->scope, error);
     json_object_set_new(extra, "scope", scope);
     move->scope = scope;
-    return scope != NULL;
+    return scope && checks_are_runnable(move->checks, scope, error);
 }
 
 static json_t *advance(Call *call, GError **error)

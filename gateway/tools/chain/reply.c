@@ -2,6 +2,7 @@
 
 #include "chain/consent.h"
 #include "chain/gate.h"
+#include "chain/proof.h"
 #include "chain/view.h"
 #include "gateway/tools/chain/report.h"
 
@@ -30,8 +31,8 @@ json_t *chain_reply(Call *call, const Chain *chain, GError **error)
         json_object_set(reply, "scope", chain->scope);
     if (chain->stage == STAGE_BUILD)
         json_object_set(reply, "checklist", chain->checklist);
-    if (chain->stage == STAGE_TEST)
-        json_object_set(reply, "checks", chain->checks);
+    if (chain->stage == STAGE_TEST || chain->stage == STAGE_SECURITY)
+        json_object_set(reply, "checks", proof_results(chain));
     if (chain->stage == STAGE_REVIEW)
         field_set_text(reply, "task", chain->task);
     g_autoptr(GError) stopped = NULL;

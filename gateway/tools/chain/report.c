@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "chain/ledger.h"
+#include "chain/proof.h"
 
 #define LIST_BYTES 10000
 #define FLAGGED_LIST_BYTES 20000
@@ -63,7 +64,7 @@ json_t *report_delivery(Gateway *gateway, const Chain *chain, GError **error)
     if (!changes)
         return NULL;
     g_autofree char *list = list_changes(chain, changes);
-    json_t *report = json_pack("{s:s,s:s,s:O}", "task", chain->task, "changes", list, "checks", chain->checks);
+    json_t *report = json_pack("{s:s,s:s,s:O}", "task", chain->task, "changes", list, "checks", proof_results(chain));
     if (json_array_size(changes) > 0)
         field_set_format(report, "undo",
                          "The owner can take all of it back with `jisr undo %s`, or one change with `jisr undo "

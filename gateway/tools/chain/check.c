@@ -1,0 +1,164 @@
+#include "gateway/tools/chain/check.h"
+
+#include "base/text.h"
+#include "chain/proof.h"
+#include "chain/scope.h"
+#include "gateway/tools/dispatch.h"
+#include "gateway/tools/listing.h"
+#include "gateway/tools/params.h"
+
+#define PASSED_OUTPUT_BYTES 300
+#define FAILED_OUTPUT_BYTES 4000
+/* Left over, after waiting for a job, for the way back. */
+#define REPLY_SECONDS 5
+
+/* Appends the output in which `expect` is sought, and returns why the check failed, or NULL. */
+typedef char *Judge(const json_t *reply, GString *output);
+
+static char *judge_command(const json_t *reply, GString *output)
+{
+    g_string_append(output, field_text_or(reply, "stdout", ""));
+    g_string_append(output, field_text_or(reply, "stderr", ""));
+    g_string_append(output, field_text_or(reply, "output", ""));
+    gint64 code = field_int(reply, "exit_code", -1);
+    if (code < 0)
+        return g_strdup("The command was ended before it could exit.");
+    return code ? g_strdup_printf("The command exited with %" G_GINT64_FORMAT ".", code) : NULL;
+}
+
+static char *judge_response(const json_t *reply, GString *output)
+{
+    g_string_append(output, field_text_or(reply, "content", ""));
+    gint64 status = field_int(reply, "status", 0);
+    return status / 100 == 2 ? NULL : g_strdup_printf("The URL answered %" G_GINT64_FORMAT ".", status);
+}
+
+static char *judge_rows(const json_t *reply, GString *output)
+{
+    FOR_JSON(row, json_object_get(reply, "rows")) {
+        FOR_JSON(cell, row)
+            g_string_append_printf(output, "%s%s", cell_index ? "\t" : "", json_string_value(cell) ?: "NULL");
+        g_string_append_c(output, '\n');
+    }
+    return NULL;
+}
+
+typedef struct {
+    const char *field; /* of the check, and the tool's argument */
+    const char *tool;
+    Judge *judge;
+    const char *scope; /* the entry that this way needs, or NULL */
+    const char *flag;  /* an argument to set, or NULL */
+} CheckKind;
+
+/* The first row that fits is used. */
+static const CheckKind kinds[] = {
+    { "command", "shell_run", judge_command, "shell" },
+    { "command", "shell_run", judge_command, "shell:unconfined", "unconfined" },
+    { "command", "shell_read", judge_command },
+    { "url", "http_read", judge_response },
+    { "sql", "db_query", judge_rows },
+    { 0 },
+};
+
+static const char *text_for(const CheckKind *kind, const json_t *check)
+{
+    const char *text = field_text_or(check, kind->field, "");
+    return text[strspn(text, " \t\n\v\f\r")] ? text : NULL;
+}
+
+static const CheckKind *kind_of(const json_t *check, const json_t *scope)
+{
+    for (const CheckKind *kind = kinds; kind->field; kind++)
+        if (text_for(kind, check) && tool_find(kind->tool) && (!kind->scope || scope_covers(scope, kind->scope)))
+            return kind;
+    return NULL;
+}
+
+bool check_is_runnable(const json_t *check, const json_t *scope)
+{
+    return kind_of(check, scope) != NULL;
+}
+
+const char *check_text(const json_t *check)
+{
+    for (const CheckKind *kind = kinds; kind->field; kind++)
+        if (text_for(kind, check))
+            return text_for(kind, check);
+    return "";
+}
+
+/* Takes `args`. A check must really run, so it is never answered as the repeat of an earlier call. */
+static json_t *call_tool(Call *call, const Chain *chain, const char *name, json_t *args, GError **error)
+{
+    json_auto_t *all = args;
+    json_auto_t *implied = json_pack("{s:s,s:s,s:b}", "chain_id", chain->id, "host", chain->host, "again", true);
+    g_autofree Param *params = tool_find(name) ? tool_params(tool_find(name)) : NULL;
+    for (const Param *param = params; param && param->name; param++)
+        field_copy(all, implied, param->name, NULL);
+    return dispatch(call->gateway, call->who, name, all, &call->deadline, error);
+}
+
+static json_t *start(Call *call, const Chain *chain, const CheckKind *kind, const json_t *check, GError **error)
+{
+    if (!kind)
+        return fail_null(error, JISR_ERROR_UNSUPPORTED, "This gateway has no tool that runs a check of this kind.");
+    json_t *args = json_pack("{s:s}", kind->field, text_for(kind, check));
+    if (kind->flag)
+        field_set_flag(args, kind->flag, true);
+    return call_tool(call, chain, kind->tool, args, error);
+}
+
+static json_t *read_job(Call *call, const Chain *chain, const char *job_id, GError **error)
+{
+    int wait = MAX((int)deadline_seconds_left(&call->deadline) - REPLY_SECONDS, 0);
+    return call_tool(call, chain, "job_read", json_pack("{s:s,s:i}", "job_id", job_id, "wait_s", wait), error);
+}
+
+/* Keeps the end of a long output, where test runners put their verdict. */
+static void conclude(json_t *result, const char *why, const GString *output)
+{
+    size_t limit = why ? FAILED_OUTPUT_BYTES : PASSED_OUTPUT_BYTES;
+    size_t skipped = text_boundary(output->str, output->len, output->len - MIN(output->len, limit));
+    field_set_text(result, "state", why ? "failed" : "passed");
+    field_set_text(result, "why", why);
+    field_set_format(result, "output", "%s%s", skipped ? "…" : "", output->str + skipped);
+}
+
+static bool says_nothing_of_check(const GError *failure)
+{
+    return error_is(failure, JISR_ERROR_NEEDS_APPROVAL) || error_is(failure, JISR_ERROR_NO_CHAIN) ||
+           error_is(failure, JISR_ERROR_UNREACHABLE);
+}
+
+static bool is_unfinished(const json_t *reply, bool of_job)
+{
+    if (json_is_integer(json_object_get(reply, "exit_code")))
+        return false;
+    return of_job ? field_is(reply, "state", "running") || field_is(reply, "state", "paused")
+                  : field_text(reply, "job_id") != NULL;
+}
+
+bool check_run(Call *call, const Chain *chain, json_t *proof, json_t *result, GError **error)
+{
+    const CheckKind *kind = kind_of(result, chain->scope);
+    const char *job_id = kind ? field_text(result, "job_id") : NULL;
+    g_autoptr(GError) failure = NULL;
+    json_auto_t *reply = job_id ? read_job(call, chain, job_id, &failure) : start(call, chain, kind, result, &failure);
+    if (says_nothing_of_check(failure) || (job_id && error_is(failure, JISR_ERROR_TIMEOUT)))
+        return fail_with(error, &failure);
+
+    proof_see(proof, field_text(reply, "change_id"));
+    if (is_unfinished(reply, job_id != NULL)) {
+        field_set_text(result, "state", "running");
+        field_copy(result, reply, "job_id", NULL);
+        return true;
+    }
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autofree char *why =
+        reply && kind ? kind->judge(reply, output) : g_strdup_printf("%s: %s", error_word(failure), failure->message);
+    if (!why && !strstr(output->str, field_text_or(result, "expect", "")))
+        why = g_strdup_printf("The output does not hold \"%.200s\".", field_text(result, "expect"));
+    conclude(result, why, output);
+    return true;
+}
