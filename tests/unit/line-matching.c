@@ -15,13 +15,14 @@ static void test_required_text(void)
         { "ab+cde", "cde" },
         { "(longest|x)ab", "ab" },
         { "[]abcd]x[^\\]yz]", "x" },
-        { "one|two", "" },
+        { "one|\\d+two|", "one,two," },
         { "(?i)word", "" },
         { "\\x41BC", "" },
         { "[[:alpha:]]abc", "" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *text = literal_required_by(cases[i][0]);
+        g_auto(GStrv) literals = literals_required_by(cases[i][0]);
+        g_autofree char *text = literals ? g_strjoinv(",", literals) : g_strdup("");
         g_assert_cmpstr(text, ==, cases[i][1]);
     }
 }
@@ -62,9 +63,9 @@ static char *lines_one_by_one(const GRegex *regex, const char *text)
 /* Matching whole blocks, and looking for required text first, must change no answer. */
 static void test_agrees_with_line_by_line(void)
 {
-    static const char *const atoms[] = { "a",     "b",   "abc", "cab", "é",   "\\.",  ".",     "\\s", "\\w",
-                                         "\\W",   "\\b", "\\B", "^",   "$",   "[^a]", "*",     "+",   "?",
-                                         "{0,2}", "|",   "(",   ")",   "\\z", " ",    "(a|b)", "\\D", "(?!\\s)" };
+    static const char *const atoms[] = { "a",   "b",   "abc", "cab", "é",     "\\.", ".",       "\\s", "\\w",   "\\W",
+                                         "\\b", "\\B", "^",   "$",   "[^a]",  "*",   "+",       "?",   "{0,2}", "|",
+                                         "(",   ")",   "\\z", " ",   "(a|b)", "\\D", "(?!\\s)", "|cab" };
     static const char *const words[] = { "a", "b", "c", "abc", "cab", "ABC", "é", ".", " ", "\n", "\n", "\r\n" };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < ROUNDS; round++) {

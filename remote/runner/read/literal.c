@@ -1,6 +1,5 @@
 #include "remote/runner/read/literal.h"
 
-#include <glib.h>
 #include <stdbool.h>
 
 /* The last character of the item that starts at `at`, or NULL for syntax that is not understood here. */
@@ -24,15 +23,16 @@ static const char *end_of_item(const char *at)
     return NULL;
 }
 
-char *literal_required_by(const char *regex)
+GStrv literals_required_by(const char *regex)
 {
+    g_autoptr(GStrvBuilder) literals = g_strv_builder_new();
     g_autoptr(GString) best = g_string_new(NULL);
     g_autoptr(GString) run = g_string_new(NULL);
     int depth = 0;
     for (const char *at = regex;; at++) {
         const char *end = end_of_item(at);
-        if (!end || (*at == '|' && depth == 0))
-            return g_strdup("");
+        if (!end)
+            return NULL;
         depth += (*at == '(') - (*at == ')');
         bool plain = *at == '\\' ? !g_ascii_isalpha(*end) : g_ascii_isprint(*at) && !strchr("^$.[|()?*+{}", *at);
         if (plain && depth == 0) {
@@ -44,8 +44,12 @@ char *literal_required_by(const char *regex)
                 g_string_assign(best, run->str);
             g_string_truncate(run, 0);
         }
+        if (!*at || (*at == '|' && depth == 0)) {
+            g_strv_builder_add(literals, best->str);
+            g_string_truncate(best, 0);
+        }
         if (!*at)
-            return g_strdup(best->str);
+            return g_strv_builder_end(literals);
         at = end;
     }
 }

@@ -1,5 +1,7 @@
-/* Text that every match of a regular expression must hold. Looking for that first spares the expression most lines. */
+/* Text that a match of a regular expression must hold. Looking for that first spares the expression most lines. */
 #pragma once
+#include <glib.h>
 
-/* The longest such run of ASCII that a cautious reading finds in a valid PCRE2 pattern. It may be empty. */
-char *literal_required_by(const char *regex);
+/* For each alternative of a valid PCRE2 pattern, the longest such run of ASCII, which may be empty. NULL if the
+ * pattern has syntax that could mislead so simple a reading. */
+GStrv literals_required_by(const char *regex);

@@ -6,6 +6,7 @@
 
 #include <pcre2.h>
 
+#define LITERAL_LIMIT 6
 #define USEFUL_LITERAL_BYTES 3
 #define UNICODE (PCRE2_UTF | PCRE2_MATCH_INVALID_UTF)
 #define STEP_LIMIT 2000000
@@ -16,7 +17,7 @@
 
 struct Pattern {
     pcre2_code *code;
-    pcre2_code *required; /* text that each match holds, or NULL */
+    pcre2_code *required[LITERAL_LIMIT + 1]; /* texts of which each match holds one, if any are known */
     Mask *mask;
     bool regex;
     bool by_line; /* it looks beyond what it matches, and must not see the neighbouring lines */
@@ -61,6 +62,14 @@ static pcre2_code *compile(const char *text, guint32 options, GError **error)
     return code;
 }
 
+static bool are_useful(GStrv literals)
+{
+    for (size_t i = 0; literals && literals[i]; i++)
+        if (i == LITERAL_LIMIT || strlen(literals[i]) < USEFUL_LITERAL_BYTES)
+            return false;
+    return literals != NULL;
+}
+
 Pattern *pattern_new(const char *text, bool regex, bool ignore_case, Mask *mask, GError **error)
 {
     if (!*text || strlen(text) > PATTERN_BYTES_LIMIT || strchr(text, '\n'))
@@ -76,12 +85,12 @@ Pattern *pattern_new(const char *text, bool regex, bool ignore_case, Mask *mask,
     pcre2_code *code = compile(text, options, error);
     if (!code)
         return NULL;
-    g_autofree char *required = regex ? literal_required_by(text) : NULL;
+    g_auto(GStrv) literals = regex ? literals_required_by(text) : NULL;
     Pattern *pattern = g_new(Pattern, 1);
     *pattern =
         (Pattern){ .code = code, .mask = mask_acquire(mask), .regex = regex, .by_line = regex && looks_around(text) };
-    if (required && strlen(required) >= USEFUL_LITERAL_BYTES)
-        pattern->required = compile(required, PCRE2_LITERAL | (ignore_case ? PCRE2_CASELESS | UNICODE : 0), NULL);
+    for (size_t i = 0; are_useful(literals) && literals[i]; i++)
+        pattern->required[i] = compile(literals[i], PCRE2_LITERAL | (ignore_case ? PCRE2_CASELESS | UNICODE : 0), NULL);
     return pattern;
 }
 
@@ -90,7 +99,8 @@ void pattern_free(Pattern *pattern)
     if (!pattern)
         return;
     pcre2_code_free(pattern->code);
-    pcre2_code_free(pattern->required);
+    for (size_t i = 0; i < LITERAL_LIMIT; i++)
+        pcre2_code_free(pattern->required[i]);
     mask_release(pattern->mask);
     g_free(pattern);
 }
@@ -159,13 +169,18 @@ static size_t end_of_text(const Block *block, const Found *line)
 /* The start of the first line from `from` on that can match at all. */
 static size_t first_candidate(Matcher *matcher, const Block *block, size_t from)
 {
-    if (!matcher->pattern->required || from >= block->size)
+    pcre2_code *const *required = matcher->pattern->required;
+    /* Of several texts, an absent one would be sought through the whole block again after each match. */
+    if (!required[0] || from >= block->size || (required[1] && from > 0))
         return from;
-    int code = pcre2_match(matcher->pattern->required, (PCRE2_SPTR)block->text + from, block->size - from, 0, 0,
-                           matcher->data, NULL);
-    if (code < 0)
-        return code == PCRE2_ERROR_NOMATCH ? block->size : from;
-    return line_around(block, from, from + pcre2_get_ovector_pointer(matcher->data)[0]).start;
+    size_t first = block->size;
+    for (; *required; required++) {
+        int code =
+            pcre2_match(*required, (PCRE2_SPTR)block->text + from, block->size - from, 0, 0, matcher->data, NULL);
+        if (code != PCRE2_ERROR_NOMATCH)
+            first = code < 0 ? from : MIN(first, from + pcre2_get_ovector_pointer(matcher->data)[0]);
+    }
+    return first < block->size ? line_around(block, from, first).start : first;
 }
 
 static bool find_line(Matcher *matcher, const Block *block, size_t from, Found *ret_found, GError **error)
