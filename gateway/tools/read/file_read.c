@@ -93,7 +93,7 @@ static json_t *file_read(Call *call, GError **error)
     FOR_JSON(path, arg_list(call, "paths")) {
         g_autoptr(GError) problem = NULL;
         json_t *result = present(json_array_get(files, path_index), &bytes, &left, &problem);
-        if (!result) {
+        if (problem) {
             result = json_pack("{s:O}", "path", path);
             field_set_format(result, "error", "%s: %s", error_word(problem), problem->message);
         }
