@@ -135,7 +135,7 @@ static bool list_place(Listing *listing, const Place *place, const Deadline *dea
     if (!S_ISDIR(place->status.st_mode)) {
         add_entry(
             listing,
-            &(WalkEntry){ .relative = place->name, .type = place->status.st_mode & S_IFMT, .status = &place->status });
+            &(WalkEntry){ .relative = place->name, .name = place->name, .folder = place->folder, .type = place->status.st_mode & S_IFMT, .status = &place->status });
         return true;
     }
     auto_fd int fd = place_open_folder(place, error);
