@@ -198,7 +198,7 @@ static void add_layers(Policy *policy, const PolicySettings *settings)
     layer_add(policy->hide, settings->hide, application, releases, "");
     layer_add(policy->show, settings->show, "/", false, "");
     layer_add(policy->show, settings->show, policy->cwd, false, "");
-    for (size_t i = 0; policy->roots[i]; i++) {
+    for (size_t i = 0; settings->roots[i] && policy->roots[i]; i++) {
         layer_add(policy->hide, settings->hide, policy->roots[i], false, "");
         layer_add(policy->show, settings->show, policy->roots[i], false, "");
         hiding_follow(policy, settings->roots[i], policy->roots[i], false);

@@ -133,9 +133,11 @@ static bool note_failure(const char *path, int problem, void *data)
 static bool list_place(Listing *listing, const Place *place, const Deadline *deadline, GError **error)
 {
     if (!S_ISDIR(place->status.st_mode)) {
-        add_entry(
-            listing,
-            &(WalkEntry){ .relative = place->name, .name = place->name, .folder = place->folder, .type = place->status.st_mode & S_IFMT, .status = &place->status });
+        add_entry(listing, &(WalkEntry){ .relative = place->name,
+                                         .name = place->name,
+                                         .folder = place->folder,
+                                         .type = place->status.st_mode & S_IFMT,
+                                         .status = &place->status });
         return true;
     }
     auto_fd int fd = place_open_folder(place, error);
