@@ -97,6 +97,7 @@ test('a link that is swapped during the calls never leads to a secret', async (t
   t.after(() => swapper.stop());
   const seen = new Set();
   for (let round = 0; round < 100 || !seen.has('open') || !seen.has('outside_roots'); round++) {
+    assert.ok(round < 20_000, 'both sides of the swap should have been met');
     const results = JSON.stringify([
       await world.raw('file_read', { path: 'race/x/file' }),
       await world.raw('log_read', { path: 'race/x/file' }),
