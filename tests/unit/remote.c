@@ -356,6 +356,9 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && g_str_equal(argv[1], "serve"))
         return be_the_runner(argv[2]);
+    /* A runner starts its own program again with other verbs. Running the tests then would multiply without end. */
+    if (argc > 1 && argv[1][0] != '-')
+        return 2;
 
     static const struct {
         const char *path;
