@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "gateway/tools/dispatch.h"
+#include "gateway/tools/shell/steward.h"
 #include "gateway/tools/masking.h"
 
 #include <errno.h>
@@ -123,6 +124,7 @@ Gateway *gateway_open(const Settings *settings, GError **error)
         return NULL;
     add_hosts(gateway);
     /* Whatever must follow chains, approvals or the pause switch calls chains_listen here. */
+    gateway->steward = steward_new(gateway);
     chains_run(gateway->chains);
     return g_steal_pointer(&gateway);
 }
@@ -131,6 +133,9 @@ void gateway_free(Gateway *gateway)
 {
     if (!gateway)
         return;
+    if (gateway->steward)
+        chains_halt(gateway->chains);
+    steward_free(gateway->steward);
     chains_free(gateway->chains);
     g_ptr_array_unref(gateway->hosts);
     dispatcher_free(gateway->dispatcher);

@@ -13,6 +13,7 @@ typedef struct {
 } Host;
 
 typedef struct Dispatcher Dispatcher;
+typedef struct Steward Steward;
 
 typedef struct {
     const Settings *settings;
@@ -24,6 +25,7 @@ typedef struct {
     Bundle *bundle;
     GPtrArray *hosts; /* of Host */
     Dispatcher *dispatcher;
+    Steward *steward;
 } Gateway;
 
 /* Who is asking. Chains belong to a grant. */

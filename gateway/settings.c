@@ -35,6 +35,7 @@ static const Setting gateway_settings[] = {
     { "JISR_SOCKET_GROUP", GATEWAY(socket_group), SETTING_TEXT },
     { "JISR_BUNDLE", GATEWAY(bundle), SETTING_LOCAL_PATH },
     { "JISR_APPROVAL", GATEWAY(approval), SETTING_CHOICE, "plan", .choices = approval_modes },
+    { "JISR_JOB_AFTER", GATEWAY(job_after), SETTING_NUMBER, "45", .least = 1, .most = 45 },
     { "JISR_CHAIN_TTL", GATEWAY(chain_ttl), SETTING_NUMBER, "21600", .least = 1, .most = 30 * DAY },
     { 0 },
 };

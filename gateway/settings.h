@@ -43,6 +43,7 @@ typedef struct {
     char *bundle;
     ApprovalMode approval;
     gint64 chain_ttl;
+    gint64 job_after;
 } Settings;
 
 /* `file` is NULL for ./.env, or else /etc/jisr/jisr.env. A bad value is named with its file and line. */

@@ -1,11 +1,9 @@
+#include "remote/runner/job/job.h"
 #include "remote/runner/op.h"
 #include "remote/runner/process/exec.h"
 
 static const Op *const subjects[] = {
-    read_ops,
-    write_ops,
-    exec_ops,
-    skill_ops,
+    read_ops, write_ops, exec_ops, job_ops, skill_ops,
 };
 
 const Op *op_find(const char *name)

@@ -1,6 +1,7 @@
 #include "gateway/tools/change/kind.h"
 
 #include "gateway/tools/change/files.h"
+#include "gateway/tools/shell/job_tools.h"
 
 static const ChangeKind irreversible = {
     .name = "irreversible",
@@ -8,7 +9,7 @@ static const ChangeKind irreversible = {
 };
 
 static const ChangeKind *const kinds[] = { &change_kind_files, &change_kind_backup, &change_kind_discard,
-                                           &irreversible };
+                                           &change_kind_job_stop, &irreversible };
 
 const ChangeKind *change_kind_find(const char *name)
 {

@@ -33,8 +33,8 @@ json_t *exec_result(const json_t *reply, GBytes *body)
     const char *output = g_bytes_get_data(body, &size) ?: "";
     size_t split = stdout_size(reply, body);
     json_t *result = json_object();
-    field_copy(result, reply, "exit_code", "signal", "timed_out", "ms", "stdout_omitted", "stderr_omitted", "note",
-               NULL);
+    field_copy(result, reply, "exit_code", "signal", "timed_out", "stopped", "ms", "stdout_omitted", "stderr_omitted",
+               "note", NULL);
     json_object_set_new(result, "stdout", json_from_bytes(output, split));
     json_object_set_new(result, "stderr", json_from_bytes(output + split, size - split));
     return result;

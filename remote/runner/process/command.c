@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
+#define WIND_UP_SECONDS 3.0
 #define PROOF_SECONDS 30
 #define STATUS_NOT_FOUND 127
 
@@ -34,6 +35,12 @@ static char *find_in(char **folders, const char *name)
             return g_steal_pointer(&path);
     }
     return NULL;
+}
+
+Deadline command_patience(const Deadline *deadline, gint64 milliseconds)
+{
+    double left = deadline_seconds_left(deadline);
+    return deadline_from(deadline, MIN((double)milliseconds / 1000, MAX(left - WIND_UP_SECONDS, left / 2)));
 }
 
 char *command_find(Runner *runner, const char *name)
@@ -101,7 +108,8 @@ Commands *commands_new(Runner *runner)
     commands->pool = pool_new();
     commands->sight = sight_new(runner->hello, (const char *const *)extra);
     g_mutex_init(&commands->proof_mutex);
-    commands->prover = g_thread_try_new("prove", prove_early, commands, NULL);
+    if (!field_flag(runner->hello, "in_keeper"))
+        commands->prover = g_thread_try_new("prove", prove_early, commands, NULL);
     return commands;
 }
 
@@ -215,7 +223,8 @@ bool command_run(Runner *runner, const Command *command, const Deadline *deadlin
         !order_place(order, runner, command, deadline, &readable, error) || !deadline_check(deadline, error))
         return false;
 
-    field_set_int(order, "ms", (gint64)(deadline_seconds_left(deadline) * 1000));
+    Deadline wait = command->job ? command_patience(deadline, field_int(command->job, "after_ms", 0)) : *deadline;
+    field_set_int(order, "ms", (gint64)(deadline_seconds_left(&wait) * 1000));
     g_auto(Message) reply = { 0 };
     if (!pool_ask(commands->pool, &(Message){ order, command->input }, readable, deadline, &reply, error))
         return false;

@@ -73,6 +73,9 @@ static inline bool outcome_succeeded(const Outcome *outcome)
 bool command_run(Runner *runner, const Command *command, const Deadline *deadline, Outcome *ret_outcome,
                  GError **error);
 
+/* At most `milliseconds` from now, and early enough to end a tree and still answer by `deadline`. */
+Deadline command_patience(const Deadline *deadline, gint64 milliseconds);
+
 /* The path of the program that `name` would run, or NULL. */
 char *command_find(Runner *runner, const char *name);
 

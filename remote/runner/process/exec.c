@@ -1,7 +1,6 @@
 #include "remote/runner/process/exec.h"
 
-/* Ending a tree takes a moment, and the reply must still arrive before the gateway gives the call up. */
-#define WIND_UP_SECONDS 3.0
+#include "remote/runner/job/job.h"
 
 json_t *exec_reply(Request *request, Outcome *outcome)
 {
@@ -11,11 +10,12 @@ json_t *exec_reply(Request *request, Outcome *outcome)
     return g_steal_pointer(&outcome->facts);
 }
 
-static Deadline deadline_of(const Request *request)
+/* A read is sent again after a cut link, and may have become a job the first time. */
+static json_t *find_earlier(const Request *request, const json_t *plan)
 {
-    double left = deadline_seconds_left(&request->deadline);
-    double wanted = (double)field_int(request->args, "timeout_ms", G_MAXINT32) / 1000;
-    return deadline_from(&request->deadline, MIN(wanted, MAX(left - WIND_UP_SECONDS, left / 2)));
+    json_t *status = plan ? job_status(request->runner, field_text(plan, "job_id")) : NULL;
+    json_object_del(status, "exit_code");
+    return status;
 }
 
 static json_t *exec(Request *request, GError **error)
@@ -23,6 +23,13 @@ static json_t *exec(Request *request, GError **error)
     const json_t *args = request->args;
     if (request->permit && request->permit->dry_run)
         return fail_null(error, JISR_ERROR_INVALID, "A command cannot be previewed.");
+    json_auto_t *plan = NULL;
+    if (json_object_get(args, "job") && !(plan = job_plan(request, field_text_or(args, "script", ""), NULL, error)))
+        return NULL;
+    json_t *earlier = find_earlier(request, plan);
+    if (earlier)
+        return earlier;
+
     g_auto(GStrv) argv = json_to_strv(json_object_get(args, "argv"));
     g_auto(GStrv) readable = json_to_strv(json_object_get(args, "readable"));
     g_auto(GStrv) writable = json_to_strv(json_object_get(args, "writable"));
@@ -36,8 +43,10 @@ static json_t *exec(Request *request, GError **error)
         .limit = field_int(args, "limit", 0),
         .confinement = field_flag(args, "unconfined") ? CONFINE_NONE : CONFINE_READ_ONLY,
         .exceptions = { (const char *const *)readable, (const char *const *)writable, field_flag(args, "sockets") },
+        .job = plan,
     };
-    Deadline deadline = deadline_of(request);
+    Deadline deadline =
+        plan ? request->deadline : command_patience(&request->deadline, field_int(args, "timeout_ms", G_MAXINT32));
     g_auto(Outcome) outcome = { 0 };
     return command_run(request->runner, &command, &deadline, &outcome, error) ? exec_reply(request, &outcome) : NULL;
 }

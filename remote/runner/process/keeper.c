@@ -2,9 +2,10 @@
 
 #include "base/fd.h"
 #include "remote/runner/process/channel.h"
-#include "remote/runner/process/run.h"
+#include "remote/runner/process/supervise.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -18,45 +19,6 @@ typedef struct {
     /* Serves one plain read-only command after another, for as long as they leave it empty. */
     Scratch *scratch;
 } Keeper;
-
-/* Returns whether it ran out of time, or was cancelled. */
-static bool attend(Keeper *keeper, Run *run, const json_t *order)
-{
-    gint64 until = run->started + field_int(order, "ms", 0) * G_TIME_SPAN_MILLISECOND;
-    struct pollfd others[RUN_OTHERS] = { { keeper->channel, POLLIN }, { -1 } };
-    while (!run->ended && !run->dismissed && !others[0].revents && g_get_monotonic_time() < until)
-        run_turn(run, until, others);
-    return !run->ended;
-}
-
-static bool supervise(Keeper *keeper, Run *run, const json_t *order)
-{
-    bool cut_short = attend(keeper, run, order);
-    if (!cut_short)
-        run_settle(run);
-    if (cut_short || json_object_get(order, "read_only"))
-        run_end(run);
-
-    json_auto_t *facts = run_facts(run);
-    g_autoptr(GBytes) output = run_output(run, facts);
-    if (cut_short)
-        field_set_flag(facts, "timed_out", true);
-    bool again = run->alone && !cut_short && !run->dismissed;
-    field_set_flag(facts, "again", again);
-    channel_send(keeper->channel, facts, output, -1);
-
-    /* A daemon would die of SIGPIPE if nobody read what it prints. */
-    while (!run->alone && !run->dismissed &&
-           (run->child.streams[STREAM_OUT] >= 0 || run->child.streams[STREAM_ERR] >= 0))
-        run_turn(run, G_MAXINT64, NULL);
-    return again;
-}
-
-static bool refuse(const Keeper *keeper, const GError *error)
-{
-    json_auto_t *reply = json_pack("{s:o, s:b}", "error", json_from_error(error), "again", true);
-    return channel_send(keeper->channel, reply, NULL, -1);
-}
 
 static bool is_plain(const json_t *order, const Account *account)
 {
@@ -77,7 +39,7 @@ static bool obey(Keeper *keeper, const Message *order, int readable)
     const char *user = field_text(order->head, "user");
     g_autoptr(Account) other = user ? account_find(user, &error) : NULL;
     if (error)
-        return refuse(keeper, error);
+        return supervise_refuse(keeper->channel, error);
     Launch details = { order->head, order->body, readable, other ?: keeper->account };
 
     g_autoptr(Scratch) scratch = NULL;
@@ -87,10 +49,7 @@ static bool obey(Keeper *keeper, const Message *order, int readable)
     } else if (json_object_get(order->head, "read_only") || json_object_get(order->head, "confiner")) {
         details.scratch = scratch = scratch_new(details.account);
     }
-    g_auto(Run) run;
-    if (!run_start(&run, &details, keeper->signals, &error))
-        return refuse(keeper, error);
-    return supervise(keeper, &run, order->head);
+    return supervise(&details, keeper->channel, keeper->signals);
 }
 
 static bool take_order(Keeper *keeper)

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -123,6 +124,8 @@ static bool become_command(const Start *start, GError **error)
         return fail_errno(error, "Cannot start the command");
     if (!enter_confiner(launch, error) || !account_become(launch->account, error))
         return false;
+    /* After the change of account, which clears it. Without its keeper nothing would ever end the command. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     const char *cwd = field_text_or(launch->order, "cwd", "/");
     if (chdir(cwd) < 0)
         return fail_errno(error, "Cannot run the command in %s", cwd);

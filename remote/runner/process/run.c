@@ -20,15 +20,15 @@
 #define KILL_PATIENCE (2 * G_TIME_SPAN_SECOND)
 #define KILL_INTERVAL (20 * G_TIME_SPAN_MILLISECOND)
 
-bool run_start(Run *run, const Launch *details, int signals, GError **error)
+bool run_init(Run *run, const json_t *order, int signals, GError **error)
 {
-    size_t limit = field_int(details->order, "limit", 0);
+    size_t limit = field_int(order, "limit", 0);
     *run = (Run){ { 0, { -1, -1 }, -1 }, signals, { { -1 }, { -1 } }, { -1 }, limit, g_get_monotonic_time() };
     if (!tape_new(&run->streams[STREAM_OUT], limit / 2, limit - limit / 2) ||
         !tape_new(&run->streams[STREAM_ERR], limit / 2, limit - limit / 2) ||
-        (json_object_get(details->order, "job") && !tape_new(&run->log, LOG_HEAD, LOG_TAIL)))
+        (json_object_get(order, "job") && !tape_new(&run->log, LOG_HEAD, LOG_TAIL)))
         return fail_errno(error, "Cannot keep the command's output");
-    return launch(details, &run->child, error);
+    return true;
 }
 
 void run_clear(Run *run)

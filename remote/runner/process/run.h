@@ -17,7 +17,8 @@ typedef struct {
     bool dismissed;        /* the keeper itself was told to end */
 } Run;
 
-bool run_start(Run *run, const Launch *launch, int signals, GError **error);
+/* All but `child`, which comes from launch. */
+bool run_init(Run *run, const json_t *order, int signals, GError **error);
 void run_clear(Run *run);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
