@@ -98,11 +98,11 @@ static bool read_host(Settings *settings, SettingsSource *source, const char *na
 
 static void derive_urls(Settings *settings)
 {
-    if (!settings->public_mcp_url) {
-        bool any = g_str_equal(settings->mcp_host, "0.0.0.0") || g_str_equal(settings->mcp_host, "::");
-        settings->public_mcp_url = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, any ? "127.0.0.1" : settings->mcp_host,
-                                              settings->mcp_port, "/mcp", NULL, NULL);
-    }
+    bool any = g_str_equal(settings->mcp_host, "0.0.0.0") || g_str_equal(settings->mcp_host, "::");
+    settings->listener_origin = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, any ? "127.0.0.1" : settings->mcp_host,
+                                           settings->mcp_port, "", NULL, NULL);
+    if (!settings->public_mcp_url)
+        settings->public_mcp_url = g_strconcat(settings->listener_origin, "/mcp", NULL);
     settings->public_origin = url_origin(settings->public_mcp_url);
     if (g_str_equal(settings->public_mcp_url, settings->public_origin)) {
         g_free(settings->public_mcp_url);
@@ -110,6 +110,16 @@ static void derive_urls(Settings *settings)
     }
     if (!settings->oauth_issuer)
         settings->oauth_issuer = g_strdup(settings->public_origin);
+}
+
+void settings_move_to(Settings *settings, const char *origin)
+{
+    g_clear_pointer(&settings->listener_origin, g_free);
+    g_clear_pointer(&settings->public_origin, g_free);
+    g_clear_pointer(&settings->oauth_issuer, g_free);
+    g_free(settings->public_mcp_url);
+    settings->public_mcp_url = g_strdup(origin);
+    derive_urls(settings);
 }
 
 /* A member of the socket's group cannot read the system's file, and names the state folder instead. */
@@ -152,6 +162,7 @@ void settings_free(Settings *settings)
         return;
     settings_clear(gateway_settings, settings);
     g_ptr_array_unref(settings->hosts);
+    g_free(settings->listener_origin);
     g_free(settings->public_origin);
     g_free(settings->file);
     g_free(settings);

@@ -27,9 +27,10 @@ typedef struct {
     char *ssh_key;
     char *mcp_host;
     gint64 mcp_port;
-    char *public_mcp_url; /* always set, with no final slash */
-    char *public_origin;  /* of that URL */
-    char *oauth_issuer;   /* always set, with no final slash */
+    char *listener_origin; /* by which this machine reaches the listener */
+    char *public_mcp_url;  /* always set, with no final slash */
+    char *public_origin;   /* of that URL */
+    char *oauth_issuer;    /* always set, with no final slash */
     GStrv allowed_origins;
     GStrv trusted_proxies;
     gint64 token_ttl;
@@ -48,5 +49,8 @@ typedef struct {
 
 /* `file` is NULL for ./.env, or else /etc/jisr/jisr.env. A bad value is named with its file and line. */
 Settings *settings_load(const char *file, GError **error);
+/* Makes `origin` the public one, in place of whatever was set. */
+void settings_move_to(Settings *settings, const char *origin);
+
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)

@@ -2,12 +2,13 @@
 
 extern const Verb change_verbs[];
 extern const Verb skill_verbs[];
-extern const Verb serve_verbs[], call_verbs[], access_verbs[], chain_verbs[];
+extern const Verb serve_verbs[], stdio_verbs[], call_verbs[], access_verbs[], chain_verbs[];
 
 /* In the order of --help. */
 /* clang-format off */
 const Verb *const verb_subjects[] = {
     serve_verbs,
+    stdio_verbs,
     call_verbs,
     access_verbs,
     chain_verbs,

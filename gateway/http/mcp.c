@@ -2,11 +2,9 @@
  * progress gets a second thread, and its reply becomes a stream only once it has in fact taken a while. */
 #include "gateway/http/endpoints.h"
 #include "gateway/http/traffic.h"
-#include "gateway/mcp/method.h"
+#include "gateway/mcp/progress.h"
 #include "gateway/tools/tool.h"
 
-#define FIRST_PROGRESS_SECONDS 1
-#define PROGRESS_SECONDS 2
 /* When the gateway is stopping, a read gets this long to finish; all else gets its full time. */
 #define READ_DRAIN_SECONDS 2
 
@@ -118,15 +116,9 @@ static bool await_answer(Exchange *exchange, int seconds)
     return exchange->answered;
 }
 
-/* The measure is seconds, which is all that is known of every tool. */
 static void add_progress(Exchange *exchange)
 {
-    gint64 seconds = (g_get_monotonic_time() - exchange->began) / G_TIME_SPAN_SECOND;
-    json_t *params = json_pack("{s:O, s:I}", "progressToken", meta_of(exchange->message, "progressToken"), "progress",
-                               (json_int_t)seconds);
-    field_set_format(params, "message", "%s has been running for %d s", exchange->tool->name, (int)seconds);
-    json_auto_t *notification =
-        json_pack("{s:s, s:s, s:o}", "jsonrpc", "2.0", "method", "notifications/progress", "params", params);
+    json_auto_t *notification = progress_notification(json_object_get(exchange->message, "params"), exchange->began);
     add_event(exchange, notification);
 }
 
@@ -157,9 +149,8 @@ static bool accepts(const Request *request, const char *type)
 
 static bool wants_progress(const Exchange *exchange)
 {
-    json_t *token = meta_of(exchange->message, "progressToken");
-    return exchange->tool && (exchange->tool->flags & TOOL_SLOW) && json_object_get(exchange->message, "id") &&
-           (json_is_string(token) || json_is_integer(token)) && accepts(exchange->request, EVENT_STREAM);
+    return exchange->tool && json_object_get(exchange->message, "id") &&
+           progress_is_wanted(json_object_get(exchange->message, "params")) && accepts(exchange->request, EVENT_STREAM);
 }
 
 static bool reply_answer(Exchange *exchange)

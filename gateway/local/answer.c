@@ -5,6 +5,19 @@
 #include "gateway/owner/owner.h"
 
 #include <poll.h>
+#include <sys/socket.h>
+
+void local_peer_send(LocalPeer *peer, const json_t *message)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->writing);
+    if (!socket_send(peer->fd, message))
+        shutdown(peer->fd, SHUT_RDWR);
+}
+
+static void notify(void *peer, const json_t *notification)
+{
+    local_peer_send(peer, notification);
+}
 
 /* A client that has only finished writing still awaits its answers. */
 static bool has_hung_up(void *data)
@@ -13,13 +26,14 @@ static bool has_hung_up(void *data)
     return poll(&(struct pollfd){ .fd = peer->fd }, 1, 0) > 0;
 }
 
-static json_t *answer_assistant(const LocalPeer *local, json_t *message)
+static json_t *answer_assistant(LocalPeer *local, json_t *message)
 {
     McpPeer peer = {
         .gateway = local->gateway,
         .who = &(Principal){ .grant = "local", .name = "local" },
         .cancelled = has_hung_up,
-        .data = (void *)local,
+        .notify = local->fd >= 0 ? notify : NULL,
+        .data = local,
         .connection = local,
     };
     unsigned http_status = 0;
@@ -31,7 +45,7 @@ static json_t *owner_error(const GError *why)
     return json_pack("{s:o}", "error", json_from_error(why));
 }
 
-static json_t *answer_owner(const LocalPeer *peer, json_t *message)
+static json_t *answer_owner(LocalPeer *peer, json_t *message)
 {
     g_autoptr(GError) error = NULL;
     json_t *result = owner_run(peer->gateway, "command line", field_text(message, "action"),

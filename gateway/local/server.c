@@ -37,7 +37,6 @@ typedef struct {
     Listener *listener;
     LineReader *reader;
     GMutex reading;
-    GMutex writing;
     unsigned threads, busy; /* under the server's lock */
 } Connection;
 
@@ -62,7 +61,7 @@ static void connection_free(Connection *connection)
     close(connection->peer.fd);
     line_reader_free(connection->reader);
     g_mutex_clear(&connection->reading);
-    g_mutex_clear(&connection->writing);
+    g_mutex_clear(&connection->peer.writing);
     g_free(connection);
 }
 
@@ -86,10 +85,8 @@ static bool serve_message(Connection *connection)
     count_busy(connection, +1);
     const LocalService *service = connection->listener->service;
     json_auto_t *answer = message ? service->answer(&connection->peer, message) : service->answer_unreadable(error);
-    g_mutex_lock(&connection->writing);
-    if (answer && !socket_send(connection->peer.fd, answer))
-        shutdown(connection->peer.fd, SHUT_RDWR);
-    g_mutex_unlock(&connection->writing);
+    if (answer)
+        local_peer_send(&connection->peer, answer);
     count_busy(connection, -1);
     return true;
 }
@@ -125,7 +122,7 @@ static void admit(Listener *listener, int accepted)
     connection->reader = line_reader_new(fd);
     connection->peer = (LocalPeer){ listener->server->gateway, g_steal_fd(&fd) };
     g_mutex_init(&connection->reading);
-    g_mutex_init(&connection->writing);
+    g_mutex_init(&connection->peer.writing);
     g_queue_push_tail(&listener->connections, connection);
     if (!add_thread(connection))
         connection_free(connection);

@@ -1,4 +1,5 @@
 /* tools/list and tools/call. */
+#include "gateway/mcp/progress.h"
 #include "gateway/mcp/running.h"
 #include "gateway/tools/call.h"
 #include "gateway/tools/dispatch.h"
@@ -51,6 +52,7 @@ json_t *mcp_tools_call(McpRequest *request)
         return mcp_refuse(request, RPC_INVALID_PARAMS, "tools/call needs the tool's name.");
 
     g_autoptr(Running) running = running_begin(request);
+    g_autoptr(Ticker) ticker = ticker_start(request);
     Deadline deadline = deadline_in(CALL_SECONDS);
     deadline.cancelled = running_is_cancelled;
     deadline.data = running;
