@@ -64,6 +64,12 @@ static const Setting host_settings[] = {
     { "_PATH", HOST(path), SETTING_HOME_PATH, .list = true },
     { "_BACKUP_DAYS", HOST(backup_days), SETTING_NUMBER, "30", .least = 1, .most = 36500 },
     { "_BACKUP_MAX_MB", HOST(backup_max_mb), SETTING_NUMBER, "10240", .least = 1, .most = 1 << 30 },
+    { "_APP_ENV", HOST(app_env), SETTING_TEXT },
+    { "_APP_DIALECT", HOST(app_dialect), SETTING_CHOICE, "auto", .choices = env_dialect_names },
+    { "_DB_CONTAINER", HOST(db_container), SETTING_TEXT },
+    { "_REDIS_CONTAINER", HOST(redis_container), SETTING_TEXT },
+    { "_DB_KEYS", HOST(db_keys), SETTING_TEXT, .list = true },
+    { "_DB_FUNCTIONS", HOST(db_functions), SETTING_TEXT, .list = true },
     { "_SITES", HOST(sites), SETTING_URL, .list = true },
     { 0 },
 };

@@ -2,6 +2,7 @@
  * An unset text is NULL and an unset list is empty. */
 #pragma once
 #include "chain/chains.h"
+#include "remote/db/appenv.h"
 #include "remote/remote.h"
 
 typedef struct {
@@ -18,6 +19,12 @@ typedef struct {
     gint64 backup_days;
     gint64 backup_max_mb;
     GStrv sites;
+    char *app_env;
+    EnvDialect app_dialect;
+    char *db_container;
+    char *redis_container;
+    GStrv db_keys;
+    GStrv db_functions;
 } HostSettings;
 
 typedef struct {

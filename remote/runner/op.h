@@ -39,6 +39,7 @@ typedef struct {
 /* Each subject's ops, ending with an empty row. ops.c lists the subjects. */
 extern const Op read_ops[];
 extern const Op write_ops[];
+extern const Op db_ops[];
 extern const Op skill_ops[];
 
 const Op *op_find(const char *name);

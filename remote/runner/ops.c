@@ -3,7 +3,8 @@
 #include "remote/runner/process/exec.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, exec_ops, job_ops, skill_ops,
+    read_ops, write_ops,
+    db_ops, exec_ops, job_ops, skill_ops,
 };
 
 const Op *op_find(const char *name)
