@@ -223,7 +223,7 @@ void mask_append_blanked(GString *out, const char *text, size_t size)
             text++;
         /* One alone is a letter of Latin-1. */
         if (text - blank == 1)
-            g_string_append(out, "\uFFFD");
+            g_string_append_c(out, MASK_BLANK);
         else if (text > blank)
             g_string_append(out, MASK_MARKER);
     }

@@ -13,8 +13,8 @@
 /* Immutable, and shared by reference. Wherever one is taken, NULL knows the shapes alone. */
 typedef struct Mask Mask;
 
-/* `values` is an array of texts. */
-Mask *mask_new(const json_t *values);
+/* `texts` is an array of the known values. */
+Mask *mask_new(const json_t *texts);
 Mask *mask_acquire(Mask *mask);
 void mask_release(Mask *mask);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mask, mask_release)

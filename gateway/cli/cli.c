@@ -99,7 +99,7 @@ ExitStatus cli_run(char **words)
             g_printerr("jisr: %s\n\n%s", error->message, help);
         return understood ? EXIT_DONE : EXIT_USAGE;
     }
-    if (field_flag(parse.options, "version")) {
+    if (!parse.verb || field_flag(parse.options, "version")) {
         g_print("jisr %s\n", JISR_VERSION);
         return EXIT_DONE;
     }

@@ -69,6 +69,14 @@ test('a private key is masked in a read, a match and its context', async () => {
   for (const result of results) assert.ok(!JSON.stringify(result).includes(KEY_LINE.slice(8, 24)));
 });
 
+test('a window that cuts a secret shows neither half', async () => {
+  const start = world.read('app.log').indexOf(PASSWORD);
+  const window = async (args) => (await world.call('file_read', args)).content;
+  assert.ok((await window({ path: 'app.log', max_bytes: start + 7 })).endsWith(`with ${MARKER}`));
+  assert.ok((await window({ path: 'app.log', offset: start + 7 })).startsWith(`${MARKER} failed`));
+  assert.equal(await window({ path: 'deploy.txt', start_line: 3, end_line: 3 }), `${MARKER}\n`);
+});
+
 test('masked content cannot be written back, and an edit beside it leaves the secret alone', async () => {
   const { content } = await world.call('file_read', { path: 'app.conf' });
   const changed = content.replace('80', '81');

@@ -5,6 +5,7 @@
 #include "remote/runner/read/lines.h"
 #include "remote/runner/read/names.h"
 #include "remote/runner/read/read.h"
+#include "remote/runner/secrets/secrets.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -18,6 +19,8 @@
 #define LINE_LABEL_BYTES 6
 #define OPEN_ATTEMPTS 5
 #define DEFAULT_BYTES 32000
+/* Longer than any private key. */
+#define SECRET_REACH 8192
 
 typedef struct {
     gint64 start_line, end_line, offset;
@@ -165,6 +168,21 @@ static void describe_text(const Pass *pass, json_t *file, bool to_the_end)
         field_set_int(file, "next_offset", pass->first_offset + size);
 }
 
+/* The gateway masks what it is sent, but cannot tell a secret that the window has cut in two. */
+static void blank_around(const Request *request, int fd, Pass *pass, gint64 edge)
+{
+    g_autoptr(Mask) mask = secrets_mask(request->runner->secrets);
+    g_autofree char *around = g_malloc(2 * SECRET_REACH);
+    gint64 from = MAX(edge - SECRET_REACH, 0);
+    ssize_t size = pread(fd, around, 2 * SECRET_REACH, from);
+    if (size <= 0 || !mask_blank(mask, around, size))
+        return;
+    gint64 end = MIN(from + size, pass->first_offset + (gint64)(pass->content->len - pass->base));
+    for (gint64 at = MAX(from, pass->first_offset); at < end; at++)
+        if (around[at - from] == MASK_BLANK)
+            pass->content->str[pass->base + at - pass->first_offset] = MASK_BLANK;
+}
+
 static json_t *read_source(const Request *request, const Source *source, Pass *pass, GError **error)
 {
     g_autofree char *path = name_to_text(source->place->path);
@@ -198,6 +216,10 @@ static json_t *read_source(const Request *request, const Source *source, Pass *p
     }
     if (!field_flag(file, "binary"))
         describe_text(pass, file, count == 0);
+    if (pass->first_offset > 0)
+        blank_around(request, source->fd, pass, pass->first_offset);
+    if (pass->cut)
+        blank_around(request, source->fd, pass, pass->first_offset + (gint64)(pass->content->len - pass->base));
     field_set_int(file, "length", pass->content->len - pass->base);
     return g_steal_pointer(&file);
 }

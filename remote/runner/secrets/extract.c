@@ -43,10 +43,6 @@ static bool matches(Expression which, const char *text)
     return g_regex_match(expression(which), text, 0, NULL);
 }
 
-#define FOR_MATCH(match, which, text)                                                         \
-    for (g_autoptr(GMatchInfo) match = first_match(which, text); g_match_info_matches(match); \
-         g_match_info_next(match, NULL))
-
 static GMatchInfo *first_match(Expression which, const char *text)
 {
     GMatchInfo *match = NULL;
@@ -112,7 +108,8 @@ static void add_setting(json_t *found, const char *key, const char *value)
 
 static void add_captures(json_t *found, Expression which, const char *text)
 {
-    FOR_MATCH(match, which, text) {
+    g_autoptr(GMatchInfo) match = first_match(which, text);
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
         g_autofree char *password = g_match_info_fetch(match, 1);
         g_autofree char *decoded = g_uri_unescape_string(password, NULL);
         add_secret(found, password);
@@ -125,13 +122,13 @@ static void add_bare_lines(json_t *found, const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     bool alone = g_strv_length(lines) <= 2 && (!lines[0] || !lines[1] || !*lines[1]);
-    bool public = false;
+    bool published = false;
     for (GStrv line = lines; *line; line++) {
         if (g_str_has_prefix(g_strstrip(*line), "-----"))
-        public = g_str_has_prefix(*line, "-----BEGIN") && !strstr(*line, "PRIVATE");
+            published = g_str_has_prefix(*line, "-----BEGIN") && !strstr(*line, "PRIVATE");
         const char *equals = strchr(*line, '=');
         bool assigns = strpbrk(*line, " \t") || (equals && equals[strspn(equals, "=")]);
-        if (!public && !assigns && (looks_random(*line) || (alone && !equals)))
+        if (!published && !assigns && (looks_random(*line) || (alone && !equals)))
             add_secret(found, *line);
     }
 }
@@ -144,7 +141,8 @@ void extract_settings(json_t *found, const char *name, const char *text)
         if (!entry->problem)
             add_setting(found, entry->key, entry->value);
     }
-    FOR_MATCH(match, PAIR, text) {
+    g_autoptr(GMatchInfo) match = first_match(PAIR, text);
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
         g_autofree char *key = g_match_info_fetch(match, 1);
         g_autofree char *value = g_match_info_fetch(match, 2);
         add_setting(found, key, value ?: "");
