@@ -5,7 +5,7 @@ extern const Tool tool_bundle_read, tool_chain_advance, tool_chain_note, tool_ch
 extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_read;
 extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_file_write;
 extern const Tool tool_change_read, tool_change_undo;
-extern const Tool tool_job_read, tool_job_stop, tool_shell_read;
+extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
 
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
 /* clang-format off */
@@ -32,6 +32,8 @@ const Tool *const tools[] = {
     &tool_backup_create,
 
     &tool_shell_read,
+    &tool_shell_run,
+    &tool_skill_run,
     &tool_job_read,
     &tool_job_stop,
 

@@ -8,6 +8,8 @@ import { startWorld } from '../support/world.mjs';
 
 /** Well-formed arguments that need more scope than `path:elsewhere`. `change_id` is another chain's change. */
 const SAMPLES = {
+  shell_run: () => ({ command: 'echo overwritten > app/index.html' }),
+  skill_run: () => ({ skill: 'disk-full', script: 'SKILL.md' }),
   file_write: () => ({ path: 'app/index.html', content: 'overwritten\n' }),
   file_edit: () => ({ edits: [{ path: 'app/index.html', old: 'second', new: 'edited' }] }),
   file_manage: () => ({ action: 'delete', path: 'app/index.html' }),

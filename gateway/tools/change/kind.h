@@ -12,6 +12,8 @@ typedef struct {
     /* Undoes `changes` (whole ledger rows, newest first) as call->change_id, all or none, honouring call->dry_run.
      * The result's "undoes" lists their ids. */
     json_t *(*undo)(Call *call, const json_t *changes, GError **error);
+    /* The kind whose `undo` takes these changes in one history with its own, if not this one. */
+    const char *undone_with;
     /* The kind under which that undo is recorded, if not this one. */
     const char *undo_kind;
     /* Adds to a ledger row what change_read shows of it. Optional. */

@@ -87,9 +87,10 @@ static json_t *choose(const Call *call, json_t *left, GError **error)
         if (!whole)
             return NULL;
         json_object_set_new(chosen, id_of(change), whole);
-        if (!json_object_get(by_kind, kind->name))
-            json_object_set_new(by_kind, kind->name, json_array());
-        json_array_append(json_object_get(by_kind, kind->name), whole);
+        const char *group = kind->undone_with ?: kind->name;
+        if (!json_object_get(by_kind, group))
+            json_object_set_new(by_kind, group, json_array());
+        json_array_append(json_object_get(by_kind, group), whole);
     }
     return g_steal_pointer(&by_kind);
 }

@@ -1,7 +1,10 @@
 #include "remote/runner/process/hooks.h"
 
-static const Confiner *const confiners[] = { NULL };
-static const Finisher *const finishers[] = { NULL };
+#include "remote/runner/snapshot/fence.h"
+#include "remote/runner/snapshot/run.h"
+
+static const Confiner *const confiners[] = { &fence_confiner, NULL };
+static const Finisher *const finishers[] = { &snapshot_finisher, NULL };
 
 const Confiner *confiner_find(const char *name)
 {
