@@ -2,6 +2,7 @@
 #include "base/digest.h"
 #include "base/fd.h"
 #include "remote/runner/process/keeper.h"
+#include "remote/runner/process/pool.h"
 #include "remote/runner/serve.h"
 
 #include <fcntl.h>
@@ -52,6 +53,7 @@ static bool serve(char **args, GError **error)
 {
     survive_signals();
     allow_many_descriptors();
+    pool_enable();
     if (chdir("/") < 0 || dprintf(STDOUT_FILENO, "\n%s ready %s\n", args[0], JISR_VERSION) < 0)
         return fail_errno(error, "Cannot start");
     Carrier *carrier = take_link(error);

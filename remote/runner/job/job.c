@@ -25,11 +25,8 @@ json_t *job_plan(const Request *request, const char *command, const json_t *fini
     field_copy(plan, terms, "job_id", "after_ms", "timeout_ms", NULL);
     field_set_text(plan, "command", shown);
     field_set_text(plan, "folder", folder);
-    if (finisher) {
-        json_t *hello = json_copy(request->runner->hello);
-        field_set_flag(hello, "in_keeper", true);
-        json_object_set_new(plan, "hello", hello);
-    }
+    if (finisher)
+        json_object_set(plan, "hello", request->runner->hello);
     return plan;
 }
 

@@ -108,7 +108,7 @@ Commands *commands_new(Runner *runner)
     commands->pool = pool_new();
     commands->sight = sight_new(runner->hello, (const char *const *)extra);
     g_mutex_init(&commands->proof_mutex);
-    if (!field_flag(runner->hello, "in_keeper"))
+    if (pool_is_enabled())
         commands->prover = g_thread_try_new("prove", prove_early, commands, NULL);
     return commands;
 }

@@ -17,8 +17,8 @@ const Confiner *confiner_find(const char *name);
 typedef struct {
     const char *name;
     /* Runs once in the keeper of a job, unconfined, when the last of the command's processes has ended for any reason
-     * and before anyone is told. `runner` is made afresh from the hello. What it returns becomes the job's "after";
-     * an error, its "after_error". */
+     * and before anyone is told. `runner` is made afresh from the hello, and runs no commands. What it returns becomes
+     * the job's "after"; an error, its "after_error". */
     json_t *(*finish)(Runner *runner, const json_t *details, GError **error);
 } Finisher;
 

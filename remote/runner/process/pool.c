@@ -22,6 +22,18 @@ struct Pool {
     unsigned count;
 };
 
+static bool enabled;
+
+void pool_enable(void)
+{
+    enabled = true;
+}
+
+bool pool_is_enabled(void)
+{
+    return enabled;
+}
+
 Pool *pool_new(void)
 {
     Pool *pool = g_new0(Pool, 1);
@@ -115,6 +127,8 @@ static int place_order(Pool *pool, const Message *order, int readable)
 bool pool_ask(Pool *pool, const Message *order, int readable, const Deadline *deadline, Message *ret_reply,
               GError **error)
 {
+    if (!enabled)
+        return fail(error, JISR_ERROR_UNSUPPORTED, "Only a runner that serves a gateway can run commands.");
     auto_fd int channel = place_order(pool, order, readable);
     if (channel < 0)
         return fail_errno(error, "Cannot start a process on this host");

@@ -5,6 +5,11 @@
 
 typedef struct Pool Pool;
 
+/* Says that this program, started again with the word "keep", is a keeper. Until then none is started: any other
+ * program that links this code, such as a test, would start itself without end. */
+void pool_enable(void);
+bool pool_is_enabled(void);
+
 Pool *pool_new(void);
 /* The idle keepers then exit. */
 void pool_free(Pool *pool);
