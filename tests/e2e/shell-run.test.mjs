@@ -237,6 +237,20 @@ test('a job is recorded when it ends, with no gateway, and without what others d
   assert.deepEqual(['a', 'b', 'c', 'd', 'moved/e'].map(read), ['0', 'tool', 'tool', 'other', '0']);
 });
 
+test('a file that a job and a tool both changed goes back through both, in either order', async () => {
+  const { run, call, read, path } = await site({ f: 'first' });
+  const turn = (name) => `until [ -e ${join(world.dir, name)} ]; do sleep 0.05; done`;
+  for (const command of [`printf job > f; ${turn('one')}`, `${turn('two')}; printf job > f`]) {
+    const job = await run(command, { background: true });
+    if (command.startsWith('printf')) await waitFor('the write', () => read('f') === 'job');
+    await call('file_write', { path: path('f'), content: 'tool' });
+    writeFileSync(join(world.dir, command.startsWith('printf') ? 'one' : 'two'), '');
+    await recorded(job);
+    await call('change_undo', { to: job.change_id });
+    assert.equal(read('f'), 'first');
+  }
+});
+
 test('commands sent together take turns, and one history undoes them with the file tools', async () => {
   const { root, run, call, path, listed } = await site({ f: '0' });
   const tree = describeTree(root);
@@ -250,6 +264,24 @@ test('commands sent together take turns, and one history undoes them with the fi
   await call('file_write', { path: path('f'), content: '2' });
   await call('change_undo', { to: first.change_id });
   assert.deepEqual(describeTree(root), tree);
+});
+
+test('skill_run runs a copy of a trusted script as a change', async () => {
+  const { root, call, undo, read, chain_id } = await site({ f: 'old' });
+  const skill = '.claude/skills/stamp';
+  world.write(`${skill}/SKILL.md`, '---\nname: stamp\ndescription: Stamps a file.\n---\nRun scripts/stamp.sh.\n');
+  world.write(`${skill}/text`, 'stamped');
+  world.write(`${skill}/scripts/stamp.sh`, '#!/bin/sh -e\necho "$(cat "$SKILL_DIR/text") $2" > "$1/f"\n');
+  const args = { chain_id, skill: 'stamp', script: 'scripts/stamp.sh', args: [root, '$(a) "b"'] };
+  await world.refused('needs_approval', 'skill_run', args);
+  await world.gateway.output(['skills', 'trust', 'stamp']);
+  const change = await call('skill_run', args);
+  assert.equal(read('f'), 'stamped $(a) "b"\n');
+  await undo(change);
+  assert.equal(read('f'), 'old');
+  await world.refused('not_found', 'skill_run', { ...args, script: '../stamp/text' });
+  world.write(`${skill}/text`, 'altered');
+  await world.refused('needs_approval', 'skill_run', { ...args, again: true });
 });
 
 test('root runs a command as the owner of its folder, or as `user`', needsRoot, async () => {

@@ -11,12 +11,13 @@ typedef struct {
     GHashTable *entries; /* of Entry, by path; some may turn out not to differ */
     json_t *beside;      /* the ids of other commands that ran on the same paths meanwhile */
     json_t *flags;
+    gint64 effective; /* the time by which an undo of several changes orders this one */
 } Changes;
 
 /* The entry for a path, made if need be as one that has stayed as the snapshot has it. */
 Entry *changes_entry(Changes *changes, const char *path);
 
-/* Takes out what the journals show that other changes did since the snapshot. */
+/* Takes out what the journals show that other changes did since the snapshot, and sets `effective`. */
 bool changes_subtract_others(Changes *changes, GError **error);
 
 /* Where the exact content of a hidden file has turned up under a visible name, adds ".secret" to that name. */

@@ -130,6 +130,7 @@ static void fill(Record *record, Finish *finish)
     }
     g_ptr_array_sort(record->entries, by_path);
     json_object_del(record->facts, "pending");
+    field_set_int(record->facts, "effective", finish->changes.effective);
     const struct {
         const char *key;
         json_t *list;

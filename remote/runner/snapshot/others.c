@@ -130,6 +130,7 @@ bool changes_subtract_others(Changes *changes, GError **error)
     g_autoptr(GHashTable) interludes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)entry_free);
     for (guint i = 0; i < others->len; i++)
         subtract(changes, g_array_index(others, Other, i).record, interludes);
+    changes->effective = clock_now();
     GHashTableIter each;
     g_hash_table_iter_init(&each, interludes);
     for (void *key, *value; g_hash_table_iter_next(&each, &key, &value);) {
@@ -137,6 +138,7 @@ bool changes_subtract_others(Changes *changes, GError **error)
         const Entry *interlude = value;
         if (!state_same(&ours->after, &interlude->after))
             continue;
+        changes->effective = field_int(facts, "at", 0);
         Digest digest = ours->after.digest;
         state_assign(&ours->after, &interlude->before);
         if (S_ISREG(ours->after.mode) && !*ours->after.digest.hex)

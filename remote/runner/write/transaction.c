@@ -1,5 +1,7 @@
 #include "remote/runner/write/transaction.h"
 
+#include "remote/runner/snapshot/claim.h"
+#include "remote/runner/store/blob.h"
 #include "remote/runner/write/mounts.h"
 #include "remote/runner/write/report.h"
 
@@ -191,6 +193,18 @@ static bool choose_method(Transaction *transaction, Entry *entry, GError **error
                 entry->path, before->uid, before->gid, before->mode & ALLPERMS, geteuid());
 }
 
+/* A command that is running may change these files again, and its undo then needs what we wrote. */
+static bool save_for_commands(StoreWork *work, const GPtrArray *entries, GError **error)
+{
+    json_auto_t *claims = claims_list(work, NULL);
+    for (guint i = 0; i < entries->len && json_array_size(claims); i++) {
+        const Entry *entry = entries->pdata[i];
+        if (entry->new_bytes && !blob_save_bytes(work, entry->new_bytes, &entry->after.digest, error))
+            return false;
+    }
+    return true;
+}
+
 json_t *transaction_commit(Transaction *transaction, GError **error)
 {
     Record *record = transaction->record;
@@ -211,7 +225,8 @@ json_t *transaction_commit(Transaction *transaction, GError **error)
     field_copy(transaction->reply, record->facts, "undoes", "left", NULL);
     if (!transaction->discreet)
         request->reply_body = report_windows(transaction->reply, transaction->work, transaction->view, entries);
-    if (!request->permit->dry_run && !apply_record(transaction->work, record, &transaction->installed, error))
+    if (!request->permit->dry_run && !(save_for_commands(transaction->work, entries, error) &&
+                                       apply_record(transaction->work, record, &transaction->installed, error)))
         return NULL;
     return json_incref(transaction->reply);
 }

@@ -262,14 +262,11 @@ static bool check_allowed(const Plan *plan, const Record *record, const char *pa
     return !path || place_check_writable(plan->transaction->view, own ? &(Permit){ 0 } : permit, path, error);
 }
 
-static bool reverse_record(Plan *plan, const char *change_id, GError **error)
+static bool reverse_record(Plan *plan, const Record *record, GError **error)
 {
-    g_autoptr(Record) record = record_load(plan->transaction->work, change_id, error);
-    if (!record)
-        return false;
     if (field_flag(record->facts, "pending"))
         return fail(error, JISR_ERROR_CONFLICT, "%s has not finished. Wait for it with job_read, or call job_stop.",
-                    change_id);
+                    field_text(record->facts, "change_id"));
     FOR_JSON(note, field_flag(record->facts, "undo") ? NULL : json_object_get(record->facts, "left")) {
         g_ptr_array_add(plan->unsaved, g_strdup(field_text_or(note, "path", "-")));
         json_array_append(plan->left, note);
@@ -310,6 +307,31 @@ static bool refuse_conflicts(const Plan *plan, GError **error)
                 list, plan->conflicts->len > CONFLICTS_NAMED_MAX ? " and more" : "");
 }
 
+/* The ledger has changes in the order of their calls, but a command may have waited its turn, or run on for long. */
+static bool took_effect_later(const Record *a, const Record *b)
+{
+    gint64 x = field_int(a->facts, "effective", 0), y = field_int(b->facts, "effective", 0);
+    return (x || y) && (x ?: field_int(a->facts, "at", 0)) > (y ?: field_int(b->facts, "at", 0));
+}
+
+static bool reverse_records(Plan *plan, const json_t *changes, GError **error)
+{
+    g_autoptr(GPtrArray) records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
+    FOR_TEXT(change_id, changes) {
+        Record *record = record_load(plan->transaction->work, change_id, error);
+        if (!record)
+            return false;
+        guint at = records->len;
+        while (at > 0 && took_effect_later(record, records->pdata[at - 1]))
+            at--;
+        g_ptr_array_insert(records, (int)at, record);
+    }
+    for (guint i = 0; i < records->len; i++)
+        if (!reverse_record(plan, records->pdata[i], error))
+            return false;
+    return true;
+}
+
 bool undo_plan(Transaction *transaction, const json_t *changes, const json_t *skip, GError **error)
 {
     g_auto(Plan) plan = {
@@ -325,10 +347,7 @@ bool undo_plan(Transaction *transaction, const json_t *changes, const json_t *sk
     open_stretch(&plan);
     FOR_TEXT(path, skip)
         add_skip(&plan, path);
-    FOR_TEXT(change_id, changes)
-        if (!reverse_record(&plan, change_id, error))
-            return false;
-    if (!close_stretch(&plan, error))
+    if (!reverse_records(&plan, changes, error) || !close_stretch(&plan, error))
         return false;
     if (plan.conflicts->len)
         return refuse_conflicts(&plan, error);
