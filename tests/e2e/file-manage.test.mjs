@@ -16,6 +16,7 @@ const world = await startWorld({
     'data/customers.csv': `${SECRET}\n`,
     'blog/wp-config.php': `<?php\ndefine( 'DB_PASSWORD', '${SECRET}' );\ndefine( 'WP_DEBUG', true );\n`,
     'app/bootstrap/cache/config.php': `${SECRET}\n`,
+    [`blog/storage/framework/sessions/${SECRET}`]: 'the name is the secret',
     'app/index.php': 'home\n',
     'tls.key': `${SECRET}\n`,
   },

@@ -124,7 +124,8 @@ test('a link stays a link, and nothing that a wildcard matches appears beside it
   await waitFor('the rename', () => seen.includes('site')).finally(() => watcher.close());
   assert.equal(fs.readlinkSync(world.path('enabled')), 'available/site');
   assert.equal(world.read('available/site'), 'listen 81;\n');
-  assert.ok(seen.every((name) => name === 'site' || name.startsWith('.')));
+  // Events for a file that has no name yet carry # and its inode number.
+  for (const name of seen) assert.match(name, /^(site|\..*|#\d+)$/);
   assert.deepEqual(fs.readdirSync(world.path('available')), ['site']);
 });
 

@@ -58,10 +58,12 @@ test('with only the site full, neither way of writing harms the original', canMo
   assert.deepEqual(fs.readdirSync(inside('.')).sort(), ['big.log', 'conf', 'linked', 'other-name']);
 });
 
-test('a backup that would fill the disk is refused first', canMount, async (t) => {
-  const { world, chain_id } = await startConfined(t, 'head -c 1200000 /dev/urandom >video', { storeInside: true });
-  const args = { chain_id, action: 'delete', path: 'video' };
+test('a backup that would fill the disk is refused, and gives back the space that it took', canMount, async (t) => {
+  const setUp = 'mkdir videos; for name in a b; do head -c 560000 /dev/urandom >videos/$name; done';
+  const { world, chain_id, inside } = await startConfined(t, setUp, { storeInside: true });
+  const args = { chain_id, action: 'delete', path: 'videos', confirm: 'videos' };
   assert.match(await world.refused('backup_failed', 'file_manage', args), /would fill the disk/);
+  assert.deepEqual([fs.readdirSync(inside('videos')), fs.readdirSync(inside('s/v1/blobs'))], [['a', 'b'], []]);
 });
 
 test('the target of a bind mount is written in place', canMount, async (t) => {

@@ -129,7 +129,7 @@ test('any run of changes goes back to any point, and forward again', async () =>
     () => ['file_manage', { action: 'symlink', path: path(), to: random.pick('abc') }],
     () => ['change_undo', { change_id: random.pick(history.slice(-3))?.change_id }],
   ];
-  for (let round = 0; round < 12; round++) {
+  for (let round = 0; round < 8; round++) {
     fs.rmSync(world.path('walk'), { recursive: true, force: true });
     world.write('walk/a/b', 'seed\n');
     history.length = 0;

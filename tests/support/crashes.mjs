@@ -96,7 +96,8 @@ export class Crashes {
     const outcomes = new Set();
     const steps = await this.rehearse(name);
     for (let step = 0; step < steps; step++) outcomes.add(await this.strike(name, fault, step));
-    assert.ok(steps > 8 && outcomes.has(false), `${steps} steps, and the change always stood`);
+    // A runner that is only cut off finishes its work; one that is struck itself must sometimes roll back.
+    assert.ok(steps > 8 && outcomes.has(Boolean(FAULTS[fault].strike)));
   }
 
   /** Content differs in each trial, so that the store never has it already. */

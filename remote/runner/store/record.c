@@ -141,9 +141,9 @@ Record *record_parse(GBytes *text)
     char *rest = copy;
     strsep(&rest, "\n");
     bool whole = false;
-    /* A last line without its end was torn, and does not count. */
+    /* A line without its end, or a mark without its full stop, was torn and does not count. */
     for (char *line; (line = strsep(&rest, "\n")) && rest;) {
-        if (whole && g_str_has_prefix(line, "at "))
+        if (whole && g_str_has_prefix(line, "at ") && g_str_has_suffix(line, "."))
             record->at = g_ascii_strtoull(line + 3, NULL, 10);
         else if (g_str_equal(line, "end"))
             whole = true;
@@ -196,7 +196,7 @@ int record_write(StoreWork *work, int folder, const char *name, const Record *re
 bool record_mark(int fd, guint at)
 {
     char line[32];
-    return fd_write_all(fd, line, snprintf(line, sizeof line, "at %u\n", at)) && fdatasync(fd) == 0;
+    return fd_write_all(fd, line, snprintf(line, sizeof line, "\nat %u.\n", at)) && fdatasync(fd) == 0;
 }
 
 static bool refuse_used(const char *change_id, GError **error)
@@ -224,6 +224,7 @@ static bool publish(StoreWork *work, const Record *record, bool replacing, GErro
         return false;
     if (flush_run(work->flush) && (replacing ? renameat(work->blobs, draft, work->journal, id) == 0
                                              : disk_rename_new(work->blobs, draft, work->journal, id))) {
+        work->recorded = true;
         flush_add(work->flush, work->journal);
         return store_sync(work, error);
     }

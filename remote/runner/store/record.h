@@ -3,7 +3,7 @@
  *   the facts, as one line of JSON
  *   PATH <tab> BEFORE <tab> AFTER <tab> FROM <tab> METHOD        for each entry; names are percent-encoded
  *   end
- *   at N                                                         how far a file change has come, if that matters
+ *   at N.                                                        how far a file change has come, if that matters
  *
  * A state is empty, or "MODE UID GID SIZE INODE SHA256 TARGET XATTRS". Every hash that a record spells out, in its
  * facts too, keeps that blob alive: that is how row images and dumps are journalled. Facts with a meaning here:

@@ -87,9 +87,14 @@ static void drop_records(const StoreWork *work, const Retention *retention, cons
     }
 }
 
-void retention_apply(StoreWork *work, const Retention *retention, const json_t *live_chains)
+void retention_apply(const StoreWork *work, const Retention *retention, const json_t *live_chains)
 {
     drop_records(work, retention, live_chains);
+    retention_sweep(work);
+}
+
+void retention_sweep(const StoreWork *work)
+{
     g_autoptr(GHashTable) needed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (fsync(work->journal) < 0 || !collect_folder(work, work->top, "open", needed) ||
         !collect_folder(work, work->top, "journals", needed) || !collect_folder(work, work->top, "pins", needed))

@@ -9,4 +9,7 @@ typedef struct {
 
 /* The caller has the blobs to itself. The newest record and those of live chains always stay. If any part of the
  * store cannot be read, no blob is removed. */
-void retention_apply(StoreWork *work, const Retention *retention, const json_t *live_chains);
+void retention_apply(const StoreWork *work, const Retention *retention, const json_t *live_chains);
+
+/* Only removes the blobs. */
+void retention_sweep(const StoreWork *work);

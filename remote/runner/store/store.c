@@ -150,8 +150,14 @@ void store_close(StoreWork *work)
 {
     if (!work)
         return;
-    work->store->added += work->added;
     flush_free(work->flush);
+    work->store->added += work->added;
+    if (!work->recorded && work->added > SMALL_WORK / 2) {
+        if (flock(work->blobs, LOCK_EX | LOCK_NB) == 0)
+            retention_sweep(work);
+        else
+            work->store->next_tidy = 0;
+    }
     /* Closing alone would leave the locks with any child that another thread has just forked. */
     flock(work->open, LOCK_UN);
     flock(work->blobs, LOCK_UN);

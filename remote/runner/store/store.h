@@ -24,6 +24,7 @@ typedef struct {
     int top, blobs, journal, open; /* folders; `journal` is this gateway's */
     Flush *flush;                  /* what has been written and is not yet durable */
     guint64 added;                 /* bytes of new blobs */
+    bool recorded; /* unless it is, many new blobs are swept away at the close, to give a failed backup's space back */
 } StoreWork;
 
 /* Creates the store if need be. Every failure of the store is JISR_ERROR_BACKUP_FAILED. */

@@ -204,6 +204,7 @@ static bool close_record(Run *run, GError **error)
     g_autofree char *path = g_strdelimit(g_strconcat("journals/", run->name, NULL), ".", '/');
     if (renameat(work->open, run->name, work->top, path) < 0)
         return store_fail(work, error);
+    work->recorded |= !run->crashed;
     if (is_atomic(run) || (fsync(work->journal) == 0 && fsync(work->open) == 0))
         return true;
     store_fail(work, error);

@@ -18,15 +18,15 @@ json_t *history_settle(Request *request, GError **error)
     g_autoptr(Record) record = record_load(work, id, &problem);
     if (error_is(problem, JISR_ERROR_NOT_FOUND))
         return json_pack("{s:s}", "state", "none");
-    if (!record) {
-        g_propagate_error(error, g_steal_pointer(&problem));
-        return NULL;
-    }
+    /* A record gets its name only once its change is made, so even one that cannot be read settles it. */
+    if (!record)
+        return json_pack("{s:s, s:[s]}", "state", "applied", "flags", "its record in the store cannot be read");
     bool pending = field_flag(record->facts, "pending");
     json_t *reply = json_pack("{s:s, s:O}", "state", pending ? "pending" : "applied", "facts", record->facts);
     field_copy(reply, record->facts, "undoes", "left", "files", NULL);
-    if (!pending && !json_object_get(reply, "files"))
-        report_files(reply, record->entries);
+    g_autoptr(View) view = view_open(request->runner->rules, NULL);
+    if (view && !pending && !json_object_get(reply, "files"))
+        report_files(reply, view, record->entries);
     return reply;
 }
 
@@ -105,7 +105,7 @@ json_t *history_show(Request *request, GError **error)
             g_ptr_array_add(differing, entry);
     }
     json_t *reply = json_object();
-    report_files(reply, differing);
+    report_files(reply, view, differing);
     request->reply_body = report_windows(reply, work, view, differing);
     return reply;
 }

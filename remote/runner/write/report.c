@@ -38,7 +38,7 @@ static char *detail_of(const Entry *entry)
     return g_strdup_printf("%s, was %04o %u:%u", now, before->mode & ALLPERMS, before->uid, before->gid);
 }
 
-static void add_flags(json_t *flags, const Entry *entry)
+static void add_flags(json_t *flags, const View *view, const Entry *entry)
 {
     static const struct {
         mode_t bit;
@@ -51,7 +51,9 @@ static void add_flags(json_t *flags, const Entry *entry)
     for (size_t i = 0; i < G_N_ELEMENTS(risks) && json_array_size(flags) < FLAGS_MAX; i++) {
         if (!(after->mode & risks[i].bit) || (risks[i].files_only && !S_ISREG(after->mode)))
             continue;
-        g_autofree char *flag = g_strdup_printf("%s is %s", entry->path, risks[i].word);
+        g_autofree char *name = report_name(view, entry->path);
+        g_autofree char *flag =
+            g_strdup_printf("%s%s is %s", g_str_equal(name, entry->path) ? "" : "something in ", name, risks[i].word);
         json_array_append_new(flags, json_from_bytes(flag, strlen(flag)));
     }
 }
@@ -70,21 +72,44 @@ json_t *report_one(const char *path, const char *action)
     return json_pack("[o]", file_of(path, action, NULL));
 }
 
-void report_files(json_t *reply, const GPtrArray *entries)
+char *report_name(const View *view, const char *path)
+{
+    char *name = g_strdup(path);
+    for (char *slash; (slash = strrchr(name, '/')) > name;) {
+        *slash = '\0';
+        struct stat status;
+        if (lstat(name, &status) < 0 || !S_ISDIR(status.st_mode))
+            status = (struct stat){ .st_mode = S_IFDIR | ACCESSPERMS };
+        if (!view_hides(view, name, &status)) {
+            *slash = '/';
+            break;
+        }
+    }
+    return name;
+}
+
+void report_files(json_t *reply, const View *view, const GPtrArray *entries)
 {
     json_t *files = json_array();
     json_auto_t *flags = json_array();
+    guint listed = 0;
     for (guint i = 0; i < entries->len; i++) {
         const Entry *entry = entries->pdata[i];
-        add_flags(flags, entry);
-        if (i >= FILES_MAX)
+        add_flags(flags, view, entry);
+        if (json_array_size(files) == FILES_MAX)
             continue;
+        g_autofree char *name = report_name(view, entry->path);
         g_autofree char *detail = detail_of(entry);
-        json_array_append_new(files, file_of(entry->path, action_of(entry), detail));
+        if (g_str_equal(name, entry->path)) {
+            json_array_append_new(files, file_of(name, action_of(entry), detail));
+            listed++;
+        } else if (!field_is(json_array_get(files, json_array_size(files) - 1), "path", name)) {
+            json_array_append_new(files, file_of(name, "changed", "hidden entries inside"));
+        }
     }
     json_object_set_new(reply, "files", files);
-    if (entries->len > FILES_MAX)
-        field_set_int(reply, "files_omitted", entries->len - FILES_MAX);
+    if (listed < entries->len)
+        field_set_int(reply, "files_omitted", entries->len - listed);
     if (json_array_size(flags))
         json_object_set(reply, "flags", flags);
 }
@@ -175,8 +200,9 @@ GBytes *report_windows(json_t *reply, const StoreWork *work, const View *view, c
         }
         json_t *diff = json_pack("{s:b, s:b}", "created", !was_file, "deleted", !is_file);
         json_array_append_new(diffs, diff);
-        field_set_text(diff, "path", entry->path);
         bool hidden = is_hidden(view, entry);
+        g_autofree char *name = hidden ? report_name(view, entry->path) : g_strdup(entry->path);
+        field_set_text(diff, "path", name);
         if (hidden)
             field_set_flag(reply, "hidden", true);
         field_set_text(diff, "withheld", hidden ? "hidden" : compare(&comparison, entry, diff));

@@ -5,7 +5,10 @@
 
 /* Sets "files": [{path, action, detail?}], "files_omitted" if there are too many, and "flags": a sentence for each
  * path that became world-writable, setuid or setgid. */
-void report_files(json_t *reply, const GPtrArray *entries);
+void report_files(json_t *reply, const View *view, const GPtrArray *entries);
+
+/* The path, or if it lies inside a hidden folder, that folder: there a name, such as a session's, may be the secret. */
+char *report_name(const View *view, const char *path);
 
 /* Such a list of files, with just one. */
 json_t *report_one(const char *path, const char *action);

@@ -221,7 +221,7 @@ json_t *transaction_commit(Transaction *transaction, GError **error)
         return NULL;
 
     Request *request = transaction->request;
-    report_files(transaction->reply, entries);
+    report_files(transaction->reply, transaction->view, entries);
     field_copy(transaction->reply, record->facts, "undoes", "left", NULL);
     if (!transaction->discreet)
         request->reply_body = report_windows(transaction->reply, transaction->work, transaction->view, entries);

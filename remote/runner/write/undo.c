@@ -67,8 +67,9 @@ static bool is_under_any(const GPtrArray *folders, const char *path)
 static void add_conflict(Plan *plan, const char *path)
 {
     GPtrArray *conflicts = plan->conflicts;
-    if (conflicts->len <= CONFLICTS_NAMED_MAX && !g_ptr_array_find_with_equal_func(conflicts, path, g_str_equal, NULL))
-        g_ptr_array_add(conflicts, g_strdup(path));
+    g_autofree char *name = conflicts->len <= CONFLICTS_NAMED_MAX ? report_name(plan->transaction->view, path) : NULL;
+    if (name && !g_ptr_array_find_with_equal_func(conflicts, name, g_str_equal, NULL))
+        g_ptr_array_add(conflicts, g_steal_pointer(&name));
 }
 
 static void add_left(Plan *plan, const char *path, const char *why)
