@@ -6,4 +6,5 @@ const crashes = await Crashes.start({ local: true });
 after(() => crashes.world.close());
 
 for (const change of Object.keys(CHANGES))
-  test(`nothing is lost if the gateway dies at any step of ${change}`, () => crashes.strikeEveryStep(change, 'gateway'));
+  test(`nothing is lost if the gateway dies at any step of ${change}`, () =>
+    crashes.strikeEveryStep(change, 'gateway'));

@@ -116,7 +116,9 @@ test('set_env changes one key and shows no other', async () => {
   await roundTrip('set_env', 'blog/wp-config.php', { key: 'WP_DEBUG', value: 'false' }, () => {
     assert.match(world.read('blog/wp-config.php'), /'WP_DEBUG', false /);
   });
-  await roundTrip('set_env', 'app/.env', { key: 'TOKEN', value: SECRET }, () => assert.equal(modeOf('app/.env'), 0o640));
+  await roundTrip('set_env', 'app/.env', { key: 'TOKEN', value: SECRET }, () =>
+    assert.equal(modeOf('app/.env'), 0o640),
+  );
   await refused('hidden', 'set_env', 'tls.key', { key: 'A', value: 'b' });
   for (const name of fs.readdirSync(world.state).filter((file) => file.includes('.db')))
     assert.ok(!fs.readFileSync(`${world.state}/${name}`).includes(SECRET));

@@ -14,7 +14,8 @@ after(() => world.close());
 const chain_id = await world.chain();
 
 const write = (path, content, more) => world.call('file_write', { chain_id, path, content, ...more });
-const edit = (path, old, replacement) => world.call('file_edit', { chain_id, edits: [{ path, old, new: replacement }] });
+const edit = (path, old, replacement) =>
+  world.call('file_edit', { chain_id, edits: [{ path, old, new: replacement }] });
 const undo = ({ change_id }) => world.call('change_undo', { chain_id, change_id });
 const refused = (code, tool, args) => world.refused(code, tool, { chain_id, ...args });
 const run = (program, ...args) => execFileSync(program, args, { encoding: 'utf8', stdio: 'pipe' });
@@ -147,7 +148,15 @@ test('a file that a container has bind-mounted keeps its inode', canMount, async
   const inside = join(world.dir, 'inside');
   fs.writeFileSync(inside, '');
   const script = 'mount --bind "$1" "$2" && echo ready && read -r _ && cat "$2"';
-  const container = world.scratch.start('unshare', ['-rm', 'sh', '-c', script, 'sh', world.path('mounted conf'), inside]);
+  const container = world.scratch.start('unshare', [
+    '-rm',
+    'sh',
+    '-c',
+    script,
+    'sh',
+    world.path('mounted conf'),
+    inside,
+  ]);
   await container.ready(() => container.stdout);
   assert.match((await edit('mounted conf', 'v2', 'v3')).method, /^in place.*bind-mounted/);
   container.child.stdin.end('\n');

@@ -21,7 +21,10 @@ async function startConfined(t, setUp, { storeInside }) {
     );
     fs.writeFileSync(join(dir, 'runner'), `#!/bin/sh\nexec unshare -rm sh -e ${dir}/set-up "$@"\n`, { mode: 0o755 });
   };
-  const env = ({ dir, root, store }) => ({ MAIN_RUNNER: `${dir}/runner`, MAIN_STORE: storeInside ? `${root}/s` : store });
+  const env = ({ dir, root, store }) => ({
+    MAIN_RUNNER: `${dir}/runner`,
+    MAIN_STORE: storeInside ? `${root}/s` : store,
+  });
   const world = await startWorld({ local: true, prepare, env });
   t.after(() => world.close());
   const chain_id = await world.chain({ scope: [`path:${world.root}`, `discard:${world.path('big.log')}`] });
@@ -31,20 +34,24 @@ async function startConfined(t, setUp, { storeInside }) {
 }
 
 for (const used of [true, false])
-  test(`with ${used ? 'a' : 'no'} store on a full disk, a write fails whole and a discard frees it`, canMount, async (t) => {
-    const { world, chain_id, inside, fill } = await startConfined(t, 'echo v1 >conf', { storeInside: true });
-    if (used) await world.call('file_write', { chain_id, path: 'other', content: 'x' });
-    fill();
-    const bigger = { chain_id, path: 'conf', content: 'v2\n'.repeat(5000) };
-    assert.match(await world.refused('backup_failed', 'file_write', bigger), /discard/);
-    assert.equal((await world.call('file_read', { path: 'conf' })).content, 'v1\n');
+  test(
+    `with ${used ? 'a' : 'no'} store on a full disk, a write fails whole and a discard frees it`,
+    canMount,
+    async (t) => {
+      const { world, chain_id, inside, fill } = await startConfined(t, 'echo v1 >conf', { storeInside: true });
+      if (used) await world.call('file_write', { chain_id, path: 'other', content: 'x' });
+      fill();
+      const bigger = { chain_id, path: 'conf', content: 'v2\n'.repeat(5000) };
+      assert.match(await world.refused('backup_failed', 'file_write', bigger), /discard/);
+      assert.equal((await world.call('file_read', { path: 'conf' })).content, 'v1\n');
 
-    const { change_id } = await world.call('file_manage', { chain_id, action: 'discard', path: 'big.log' });
-    const [journal] = fs.readdirSync(inside('s/v1/journals'));
-    assert.ok(fs.existsSync(inside(`s/v1/journals/${journal}/${change_id}`)));
-    await world.call('file_write', bigger);
-    assert.equal(fs.readFileSync(inside('conf'), 'utf8'), bigger.content);
-  });
+      const { change_id } = await world.call('file_manage', { chain_id, action: 'discard', path: 'big.log' });
+      const [journal] = fs.readdirSync(inside('s/v1/journals'));
+      assert.ok(fs.existsSync(inside(`s/v1/journals/${journal}/${change_id}`)));
+      await world.call('file_write', bigger);
+      assert.equal(fs.readFileSync(inside('conf'), 'utf8'), bigger.content);
+    },
+  );
 
 test('with only the site full, neither way of writing harms the original', canMount, async (t) => {
   const setUp = 'echo v1 >conf; echo v1 >linked; ln linked other-name';

@@ -36,9 +36,12 @@ static void set_up(Fixture *fixture, G_GNUC_UNUSED const void *data)
     fixture->site = g_build_filename(fixture->dir, "site", NULL);
     fixture->file = g_build_filename(fixture->site, "file", NULL);
     assert_prints(fixture, "mkdir site; echo old >site/file", "");
-    json_auto_t *hello =
-        json_pack("{s:s, s:[s], s:s+}", "gateway_id", "one", "roots", fixture->site, "store", fixture->dir, "/store");
-    fixture->runner = runner_new(hello, NULL);
+    /* Not runner_new, which starts this very program again to keep commands. */
+    Runner *runner = fixture->runner = g_new0(Runner, 1);
+    runner->hello = json_pack("{s:s, s:[s]}", "gateway_id", "one", "roots", fixture->site);
+    runner->store_path = g_build_filename(fixture->dir, "store", NULL);
+    runner->rules = rules_new(runner->hello, runner->store_path, NULL);
+    runner->store = store_new(runner);
     fixture->permit.change_id = "chg_1";
     fixture->request = (Request){ .runner = fixture->runner, .permit = &fixture->permit, .deadline = deadline_in(60) };
 }
@@ -46,7 +49,11 @@ static void set_up(Fixture *fixture, G_GNUC_UNUSED const void *data)
 static void tear_down(Fixture *fixture, G_GNUC_UNUSED const void *data)
 {
     g_bytes_unref(fixture->request.reply_body);
-    runner_free(fixture->runner);
+    store_free(fixture->runner->store);
+    rules_free(fixture->runner->rules);
+    json_decref(fixture->runner->hello);
+    g_free(fixture->runner->store_path);
+    g_free(fixture->runner);
     assert_prints(fixture, "chmod -R u+w .; rm -r \"$PWD\"", "");
     free(fixture->dir);
     g_free(fixture->site);

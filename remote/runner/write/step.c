@@ -136,9 +136,10 @@ static bool check_present(const Step *step, int folder, const char *path, bool *
     fstatat(folder, name, &last, AT_SYMLINK_NOFOLLOW);
     bool steady = !hashed || (first.st_ino == last.st_ino && first.st_size == last.st_size &&
                               memcmp(&first.st_ctim, &last.st_ctim, sizeof last.st_ctim) == 0);
-    if (steady && state_same(&present, step->from))
+    /* Through another name of the same file, an earlier step may have changed its metadata, or done all of this one. */
+    bool shared = step->from->shared_inode && step->from->shared_inode == last.st_ino;
+    if (steady && (shared ? state_same_content(&present, step->from) : state_same(&present, step->from)))
         return true;
-    /* An earlier step may have done it, through another name of the same file. */
     *ret_done = steady && !step->origin && step->from->mode && state_same(&present, step->to);
     return *ret_done ||
            fail(error, JISR_ERROR_CONFLICT,
