@@ -84,7 +84,7 @@ bool state_read_at(StoreWork *work, int folder, const char *name, const char *pa
     if (depth == STATE_METADATA || !S_ISREG(state->mode))
         return true;
 
-    Content content;
+    Content content = { 0 };
     auto_fd int fd = open(fd_path(node).text, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || (depth == STATE_HASHED && !disk_copy(fd, -1, false, &content)))
         return fail_errno(error, "Cannot read %s", path);
