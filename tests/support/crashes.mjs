@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { BUILD } from './build.mjs';
 import { textOf } from './client.mjs';
-import { treeOf } from './tree.mjs';
+import { contentsOf } from './contents.mjs';
 import { waitFor } from './wait.mjs';
 import { startWorld } from './world.mjs';
 
@@ -106,7 +106,7 @@ export class Crashes {
   }
 
   #tree() {
-    return JSON.parse(JSON.stringify(treeOf(this.world.path('app'))).replaceAll(this.#mark, ''));
+    return JSON.parse(JSON.stringify(contentsOf(this.world.path('app'))).replaceAll(this.#mark, ''));
   }
 
   /** Even in mid-change, a file that is replaced by a rename is old or new. */
