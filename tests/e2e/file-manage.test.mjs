@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { after, test } from 'node:test';
 import { needsRoot } from '../support/needs.mjs';
-import { contentsOf } from '../support/contents.mjs';
+import { describeTree } from '../support/tree.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const SECRET = 'hunter';
@@ -31,15 +31,15 @@ const modeOf = (path) => fs.statSync(world.path(path)).mode & 0o7777;
 
 /** Does, checks, undoes, redoes and undoes again. No reply on the way may hold the secret. */
 async function roundTrip(action, path, more, check) {
-  const before = contentsOf(world.root);
+  const before = describeTree(world.root);
   const change = await manage(action, path, more);
   check(change);
-  const done = contentsOf(world.root);
+  const done = describeTree(world.root);
   const shown = await world.call('change_read', { change_id: change.change_id });
   const undone = await undo(change);
-  assert.deepEqual(contentsOf(world.root), before);
+  assert.deepEqual(describeTree(world.root), before);
   const redone = await undo(undone);
-  assert.deepEqual(contentsOf(world.root), done);
+  assert.deepEqual(describeTree(world.root), done);
   await undo(redone);
   assert.doesNotMatch(JSON.stringify([change, shown, undone, redone]), new RegExp(SECRET));
 }
@@ -57,7 +57,7 @@ test('move renames a file or a whole folder, and overwrites nothing', async () =
 });
 
 test('no move, link or chmod brings a hidden file into view', async () => {
-  const before = contentsOf(world.root);
+  const before = describeTree(world.root);
   await refused('hidden', 'move', '.env', { to: 'env.txt' });
   await refused('hidden', 'move', 'data', { to: 'open' });
   await refused('hidden', 'move', 'app/bootstrap', { to: 'app/boot' });
@@ -65,7 +65,7 @@ test('no move, link or chmod brings a hidden file into view', async () => {
   await refused('hidden', 'symlink', 'app/env.txt', { to: '../.env' });
   await refused('outside_roots', 'symlink', 'app/out', { to: world.home });
   await refused('hidden', 'delete', '.jisrignore');
-  assert.deepEqual(contentsOf(world.root), before);
+  assert.deepEqual(describeTree(world.root), before);
   await manage('chmod', 'tls.key', { value: '600' });
   await refused('hidden', 'chmod', 'tls.key', { value: '644' });
 });

@@ -5,7 +5,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { needsRoot, onlyIf } from '../support/needs.mjs';
-import { contentsOf } from '../support/contents.mjs';
+import { describeTree } from '../support/tree.mjs';
 import { waitFor } from '../support/wait.mjs';
 import { startWorld } from '../support/world.mjs';
 
@@ -23,7 +23,7 @@ const metadataOf = (path) =>
   run('stat', '-c', '%a %u:%g', world.path(path)) + run('getfattr', '-d', '-m', '-', '-e', 'hex', world.path(path));
 
 test('a write makes missing folders, and its undo removes them', async () => {
-  const before = contentsOf(world.root);
+  const before = describeTree(world.root);
   const change = await write('new/deep/page.txt', 'hello\n');
   assert.deepEqual(
     change.files.map(({ path, action }) => [path, action]),
@@ -31,7 +31,7 @@ test('a write makes missing folders, and its undo removes them', async () => {
   );
   assert.equal(change.diff, `--- /dev/null\n+++ ${world.path('new/deep/page.txt')}\n@@ -0,0 +1,1 @@\n+hello\n`);
   await undo(change);
-  assert.deepEqual(contentsOf(world.root), before);
+  assert.deepEqual(describeTree(world.root), before);
 });
 
 test('a write takes any bytes, a mode and an expected hash', async () => {
@@ -50,7 +50,7 @@ test('a write takes any bytes, a mode and an expected hash', async () => {
 test('hidden, outside, out-of-scope and special files are refused', async () => {
   run('mkfifo', world.path('pipe'));
   fs.symlinkSync(world.dir, world.path('way-out'));
-  const before = contentsOf(world.root);
+  const before = describeTree(world.root);
   await refused('hidden', 'file_write', { path: '.env', content: 'x' });
   await refused('hidden', 'file_edit', { edits: [{ path: '.env', old: 'KEY', new: 'x' }] });
   await refused('hidden', 'file_write', { path: '.jisrignore', content: 'x' });
@@ -59,7 +59,7 @@ test('hidden, outside, out-of-scope and special files are refused', async () => 
   await refused('invalid', 'file_write', { path: '.', content: 'x' });
   const narrow = await world.chain({ scope: [`path:${world.path('only')}`] });
   await refused('out_of_scope', 'file_write', { chain_id: narrow, path: 'only-not', content: 'x' });
-  assert.deepEqual(contentsOf(world.root), before);
+  assert.deepEqual(describeTree(world.root), before);
 });
 
 test('edits to several files apply together or not at all', async () => {

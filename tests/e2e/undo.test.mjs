@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { textOf } from '../support/client.mjs';
 import { seeded } from '../support/seeded.mjs';
-import { contentsOf } from '../support/contents.mjs';
+import { describeTree } from '../support/tree.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const world = await startWorld({ local: true });
@@ -76,7 +76,7 @@ test("a chain takes back its own work at any stage, and needs the scope for anot
 });
 
 test('the owner undoes one change, or a whole chain that has ended', async () => {
-  const before = contentsOf(world.root);
+  const before = describeTree(world.root);
   const ended = await world.chain();
   await write('owner/a', 'x', { chain_id: ended });
   const last = await write('owner/b', 'x', { chain_id: ended });
@@ -86,7 +86,7 @@ test('the owner undoes one change, or a whole chain that has ended', async () =>
   await world.gateway.output(['undo', '--dry-run', ended]);
   assert.deepEqual(fs.readdirSync(world.path('owner')), ['a']);
   await world.gateway.output(['undo', ended]);
-  assert.deepEqual(contentsOf(world.root), before);
+  assert.deepEqual(describeTree(world.root), before);
 });
 
 test('a backup is a checkpoint to compare with, go back to, and restore', async () => {
@@ -134,18 +134,18 @@ test('any run of changes goes back to any point, and forward again', async () =>
     world.write('walk/a/b', 'seed\n');
     history.length = 0;
     while (history.length < 15) {
-      const tree = contentsOf(world.path('walk'));
+      const tree = describeTree(world.path('walk'));
       const [tool, args] = random.pick(moves)();
       const result = await world.raw(tool, { chain_id, again: true, ...args });
-      if (result.isError) assert.deepEqual(contentsOf(world.path('walk')), tree, textOf(result));
+      if (result.isError) assert.deepEqual(describeTree(world.path('walk')), tree, textOf(result));
       else history.push({ tree, change_id: result.structuredContent.change_id });
     }
-    const latest = contentsOf(world.path('walk'));
+    const latest = describeTree(world.path('walk'));
     for (const { tree, change_id } of [random.pick(history), history[0]]) {
       const back = await undo({ to: change_id });
-      assert.deepEqual(contentsOf(world.path('walk')), tree);
+      assert.deepEqual(describeTree(world.path('walk')), tree);
       await undo({ change_id: back.change_id });
-      assert.deepEqual(contentsOf(world.path('walk')), latest);
+      assert.deepEqual(describeTree(world.path('walk')), latest);
     }
   }
 });

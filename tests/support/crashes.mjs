@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { BUILD } from './build.mjs';
 import { textOf } from './client.mjs';
-import { contentsOf } from './contents.mjs';
+import { describeTree } from './tree.mjs';
 import { waitFor } from './wait.mjs';
 import { startWorld } from './world.mjs';
 
@@ -106,13 +106,16 @@ export class Crashes {
   }
 
   #tree() {
-    return JSON.parse(JSON.stringify(contentsOf(this.world.path('app'))).replaceAll(this.#mark, ''));
+    return JSON.parse(JSON.stringify(describeTree(this.world.path('app'))).replaceAll(this.#mark, ''));
   }
 
   /** Even in mid-change, a file that is replaced by a rename is old or new. */
   #assertWhole(before, after, where) {
     const now = this.#tree();
-    assert.ok(isDeepStrictEqual(now.a, before.a) || isDeepStrictEqual(now.a, after.a), `a is torn at ${where}`);
+    assert.ok(
+      isDeepStrictEqual(now['/a'], before['/a']) || isDeepStrictEqual(now['/a'], after['/a']),
+      `a is torn at ${where}`,
+    );
   }
 
   #prepare(name) {

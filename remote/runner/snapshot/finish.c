@@ -173,10 +173,12 @@ static bool complete(Runner *runner, StoreWork *work, Record *record, GError **e
     return true;
 }
 
-static json_t *report(const Record *record)
+static json_t *report(const View *view, const Record *record)
 {
     json_t *reply = json_object();
-    report_files(reply, record->entries);
+    /* Without the rules there is no telling which names may be shown. */
+    if (view)
+        report_files(reply, view, record->entries);
     field_copy(reply, record->facts, "unsaved", NULL);
     json_auto_t *flags = json_array();
     json_array_extend(flags, json_object_get(record->facts, "flags"));
@@ -202,5 +204,6 @@ json_t *snapshot_finish(Runner *runner, const char *change_id, GError **error)
     g_autoptr(Record) record = record_load(work, change_id, error);
     if (!record || (field_flag(record->facts, "pending") && !complete(runner, work, record, error)))
         return NULL;
-    return report(record);
+    g_autoptr(View) view = view_open(runner->rules, NULL);
+    return report(view, record);
 }
