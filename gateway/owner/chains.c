@@ -7,6 +7,7 @@
 #include "chain/view.h"
 #include "chain/walk.h"
 #include "gateway/owner/owner.h"
+#include "gateway/tools/shell/forecast.h"
 
 #define PAGE_DEFAULT 50
 #define PAGE_MAX 500
@@ -68,7 +69,9 @@ static json_t *list_covers(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError 
 
 static json_t *get_approval(Gateway *gateway, json_t *args, GError **error)
 {
-    return approval_get(gateway->chains, field_text(args, "id"), error);
+    json_t *approval = approval_get(gateway->chains, field_text(args, "id"), error);
+    forecast_snapshot(gateway, approval);
+    return approval;
 }
 
 static json_t *approve(Gateway *gateway, json_t *args, GError **error)

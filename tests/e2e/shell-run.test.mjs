@@ -284,6 +284,14 @@ test('skill_run runs a copy of a trusted script as a change', async () => {
   await world.refused('needs_approval', 'skill_run', { ...args, again: true });
 });
 
+test('the owner is told how large the first snapshot is, and what it leaves out', async () => {
+  const { root } = await site({ a: 'x'.repeat(2000), 'node_modules/m': 'm', 'uploads/u': 'u' });
+  const chain_id = await world.chain({ scope: [`path:${root}`, 'shell'], approve: false });
+  const { approval_url } = await world.call('chain_status', { chain_id });
+  const shown = await world.gateway.output(['chains', approval_url.split('/').pop()]);
+  assert.match(shown, /first command saves 1 file, 2\.0\skB.*unsaved: \S+node_modules.*read-only: \S+uploads/);
+});
+
 test('root runs a command as the owner of its folder, or as `user`', needsRoot, async () => {
   const { root, run, path } = await site({});
   assert.match((await run('mount -o remount,rw / || mknod n c 1 3 || echo held')).stdout, /held/);

@@ -40,7 +40,7 @@ static bool was_refused(const json_t *result)
     return false;
 }
 
-static char *join(const json_t *texts)
+char *change_join_paths(const json_t *texts)
 {
     g_auto(GStrv) list = json_to_strv(texts);
     return g_strjoinv(", ", list);
@@ -49,8 +49,8 @@ static char *join(const json_t *texts)
 /* Advice only: the kernel has already done the refusing. */
 static void explain(json_t *result, const json_t *fence)
 {
-    g_autofree char *writable = join(json_object_get(fence, "writable"));
-    g_autofree char *protected = join(json_object_get(fence, "protected"));
+    g_autofree char *writable = change_join_paths(json_object_get(fence, "writable"));
+    g_autofree char *protected = change_join_paths(json_object_get(fence, "protected"));
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text,
                     "The command ran as %s, and could write only in $TMPDIR%s%s. Such a path must exist already, and "

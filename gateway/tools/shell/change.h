@@ -31,4 +31,7 @@ json_t *change_run(Call *call, const ChangeCommand *command, GError **error);
 /* What the first command under `scope` would save: {"files", "bytes", "new_bytes", "volatile"[], "protected"[]} */
 json_t *change_measure(Host *host, const json_t *scope, const Deadline *deadline, GError **error);
 
+/* A list of them for a sentence. */
+char *change_join_paths(const json_t *texts);
+
 extern const ChangeKind change_kind_command;
