@@ -68,7 +68,7 @@ bool approvals_close(Chains *chains, const Chain *chain, GError **error)
 static json_t *describe(const Chains *chains, json_t *row)
 {
     json_t *view = json_pack("{s:s}", "approval_id", field_text(row, "id"));
-    field_copy(view, row, "kind", "state", "chain_id", "host", "reason", "covers", NULL);
+    field_copy(view, row, "kind", "state", "chain_id", "grant_id", "host", "reason", "covers", NULL);
     field_set_time(view, "requested_at", row);
     field_set_time(view, "decided_at", row);
     field_set_time(view, "until", row);
@@ -126,6 +126,13 @@ static json_t *list(Chains *chains, const char *state, bool covering, GError **e
 json_t *approvals_pending(Chains *chains, GError **error)
 {
     return list(chains, "pending", false, error);
+}
+
+gint64 approvals_pending_count(Chains *chains)
+{
+    catch_up(chains);
+    json_auto_t *row = db_row(chains->db, NULL, "SELECT count(*) AS n FROM approvals WHERE state = 'pending'");
+    return field_int(row, "n", 0);
 }
 
 json_t *approvals_covering(Chains *chains, GError **error)

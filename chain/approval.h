@@ -11,14 +11,17 @@
 
 typedef enum { DECISION_APPROVE, DECISION_DENY, DECISION_REVOKE } Decision;
 
-/* {"approval_id", "kind", "state", "chain_id", "host", "requested_at", "decided_at"?, "reason"?, "approval_url"} and
- * what is asked. For the kind "plan" that is "task", "plan", "scope" (as scope_explain has it), "checks", "checklist";
- * for "write" and "read", the subject of a Consent, and "until".
+/* {"approval_id", "kind", "state", "chain_id", "grant_id", "host", "requested_at", "decided_at"?, "reason"?,
+ * "approval_url"} and what is asked. For the kind "plan" that is "task", "plan", "scope" (as scope_explain has it),
+ * "checks", "checklist"; for "write" and "read", the subject of a Consent, and "until".
  */
 json_t *approval_get(Chains *chains, const char *id, GError **error);
 
 /* The pending requests, oldest first, as approval_get has them. */
 json_t *approvals_pending(Chains *chains, GError **error);
+
+/* How many there are, or 0 if that cannot be told. */
+gint64 approvals_pending_count(Chains *chains);
 
 /* Approves a request to read, and for `seconds` every read of that grant under `folder`, which must hold the request's
  * own paths. NULL means the first of those. */

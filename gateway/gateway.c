@@ -1,9 +1,10 @@
 #include "gateway/gateway.h"
 
 #include "base/fd.h"
+#include "gateway/notify.h"
 #include "gateway/tools/dispatch.h"
-#include "gateway/tools/shell/steward.h"
 #include "gateway/tools/masking.h"
+#include "gateway/tools/shell/steward.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -125,6 +126,7 @@ Gateway *gateway_open(const Settings *settings, GError **error)
     add_hosts(gateway);
     /* Whatever must follow chains, approvals or the pause switch calls chains_listen here. */
     gateway->steward = steward_new(gateway);
+    gateway->notifier = notifier_new(gateway);
     chains_run(gateway->chains);
     return g_steal_pointer(&gateway);
 }
@@ -135,6 +137,7 @@ void gateway_free(Gateway *gateway)
         return;
     if (gateway->steward)
         chains_halt(gateway->chains);
+    notifier_free(gateway->notifier);
     steward_free(gateway->steward);
     chains_free(gateway->chains);
     g_ptr_array_unref(gateway->hosts);

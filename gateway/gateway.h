@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct Dispatcher Dispatcher;
 typedef struct Steward Steward;
+typedef struct Notifier Notifier;
 
 typedef struct {
     const Settings *settings;
@@ -26,6 +27,7 @@ typedef struct {
     GPtrArray *hosts; /* of Host */
     Dispatcher *dispatcher;
     Steward *steward;
+    Notifier *notifier;
 } Gateway;
 
 /* Who is asking. Chains belong to a grant. */

@@ -15,6 +15,13 @@ static const char *const approval_modes[] = {
     [APPROVAL_NONE] = "none", [APPROVAL_READ_ONLY] = "read-only", NULL,
 };
 
+static const char *const notify_formats[] = {
+    [NOTIFY_AUTO] = "auto",
+    [NOTIFY_NTFY] = "ntfy",
+    [NOTIFY_SLACK] = "slack",
+    NULL,
+};
+
 /* .env.example explains each row. */
 static const Setting gateway_settings[] = {
     { "JISR_HOSTS", GATEWAY(host_names), SETTING_NAME, "main", .list = true },
@@ -35,6 +42,10 @@ static const Setting gateway_settings[] = {
     { "JISR_SOCKET_GROUP", GATEWAY(socket_group), SETTING_TEXT },
     { "JISR_BUNDLE", GATEWAY(bundle), SETTING_LOCAL_PATH },
     { "JISR_APPROVAL", GATEWAY(approval), SETTING_CHOICE, "plan", .choices = approval_modes },
+    { "JISR_NOTIFY_URL", GATEWAY(notify_url), SETTING_URL },
+    { "JISR_NOTIFY_FORMAT", GATEWAY(notify_format), SETTING_CHOICE, "auto", .choices = notify_formats },
+    { "JISR_AUDIT_DAYS", GATEWAY(audit_days), SETTING_NUMBER, "365", .least = 1, .most = 36500 },
+    { "JISR_START_SCAN", GATEWAY(start_scan), SETTING_SWITCH, "on" },
     { "JISR_JOB_AFTER", GATEWAY(job_after), SETTING_NUMBER, "45", .least = 1, .most = 45 },
     { "JISR_CHAIN_TTL", GATEWAY(chain_ttl), SETTING_NUMBER, "21600", .least = 1, .most = 30 * DAY },
     { 0 },

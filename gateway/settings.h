@@ -27,6 +27,8 @@ typedef struct {
     GStrv db_functions;
 } HostSettings;
 
+typedef enum { NOTIFY_AUTO, NOTIFY_NTFY, NOTIFY_SLACK } NotifyFormat;
+
 typedef struct {
     char *file; /* that was read, or NULL */
     GStrv host_names;
@@ -51,6 +53,10 @@ typedef struct {
     char *bundle;
     ApprovalMode approval;
     gint64 chain_ttl;
+    char *notify_url;
+    NotifyFormat notify_format;
+    gint64 audit_days;
+    bool start_scan;
     gint64 job_after;
 } Settings;
 

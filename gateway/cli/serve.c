@@ -1,5 +1,6 @@
 /* jisr serve, which runs the gateway until a signal ends it, and jisr stop. */
 #include "base/fd.h"
+#include "gateway/chores.h"
 #include "gateway/cli/tunnel.h"
 #include "gateway/cli/verb.h"
 #include "gateway/http/server.h"
@@ -60,6 +61,7 @@ static bool serve(const Settings *settings, const sigset_t *stop, GError **error
     if (local) {
         g_message("Serving MCP at %s", settings->public_mcp_url);
         notify_manager("READY=1");
+        g_autoptr(Chores) chores = chores_start(gateway);
         sigwait(stop, &(int){ 0 });
         notify_manager("STOPPING=1");
         g_message("Stopping, once the calls in progress have finished.");

@@ -87,6 +87,7 @@ export class World {
       this.gateway.configure({
         JISR_MCP_PORT: await freePort(),
         JISR_STATE_DIR: this.state,
+        JISR_START_SCAN: 'off', // so that a test's own first call is the host's first contact
         MAIN_ROOTS: this.root,
         MAIN_STORE: this.store,
         ...target,

@@ -33,6 +33,7 @@ const Op read_ops[] = {
     { "file_read", op_file_read },
     { "file_search", op_file_search },
     { "log_read", op_log_read },
+    { "exposed_files", op_exposed_files },
     { 0 },
 };
 /* clang-format on */

@@ -9,6 +9,9 @@ json_t *op_file_search(Request *request, GError **error);
 /* The lines are the reply's body. */
 json_t *op_log_read(Request *request, GError **error);
 
+/* Answers as gateway/exposed.h describes. */
+json_t *op_exposed_files(Request *request, GError **error);
+
 /* What a page of entries, matches or lines may weigh unless the caller asks for more. */
 #define PAGE_BYTES 30000
 
