@@ -39,12 +39,17 @@ static bool open_chains(Gateway *gateway, GError **error)
     return true;
 }
 
-static bool open_bundle(Gateway *gateway, GError **error)
+char *gateway_home(GError **error)
 {
     g_autofree char *program = g_file_read_link("/proc/self/exe", error);
-    if (!program)
+    return program ? g_path_get_dirname(program) : NULL;
+}
+
+static bool open_bundle(Gateway *gateway, GError **error)
+{
+    gateway->home = gateway_home(error);
+    if (!gateway->home)
         return false;
-    gateway->home = g_path_get_dirname(program);
     g_autofree char *shipped = g_build_filename(gateway->home, "bundle", NULL);
     g_autofree char *owner = g_build_filename(gateway->settings->state_dir, "bundle", NULL);
     const char *named = gateway->settings->bundle;

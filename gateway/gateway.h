@@ -19,7 +19,7 @@ typedef struct Notifier Notifier;
 typedef struct {
     const Settings *settings;
     char *id;
-    char *home; /* the folder of the executable, which holds the runners and our bundle */
+    char *home;
     int lock;
     Db *db;
     Chains *chains;
@@ -42,6 +42,9 @@ typedef struct {
 Gateway *gateway_open(const Settings *settings, GError **error);
 void gateway_free(Gateway *gateway);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gateway, gateway_free)
+
+/* The folder of the executable, which holds the runners and our bundle. */
+char *gateway_home(GError **error);
 
 /* NULL means the first host. */
 Host *gateway_host(Gateway *gateway, const char *name, GError **error);

@@ -4,7 +4,6 @@
 
 #include <unistd.h>
 
-#define SYSTEM_FILE "/etc/jisr/jisr.env"
 #define DAY (24 * 3600)
 
 #define GATEWAY(field) offsetof(Settings, field)
@@ -144,17 +143,16 @@ static const char *default_file(void)
 {
     if (g_file_test(".env", G_FILE_TEST_IS_REGULAR))
         return ".env";
-    return access(SYSTEM_FILE, g_getenv("JISR_STATE_DIR") ? R_OK : F_OK) == 0 ? SYSTEM_FILE : NULL;
+    return access(SYSTEM_ENV_FILE, g_getenv("JISR_STATE_DIR") ? R_OK : F_OK) == 0 ? SYSTEM_ENV_FILE : NULL;
 }
 
-Settings *settings_load(const char *file, GError **error)
+Settings *settings_parse(const char *file, const char *text, GError **error)
 {
     g_autoptr(Settings) settings = g_new0(Settings, 1);
     settings->hosts = g_ptr_array_new_with_free_func(host_free);
-    file = file ?: default_file();
     settings->file = file ? g_canonicalize_filename(file, NULL) : NULL;
 
-    g_autoptr(SettingsSource) source = source_open(settings->file, error);
+    g_autoptr(SettingsSource) source = source_open(settings->file, text, error);
     if (!source || !settings_read(source, "", gateway_settings, settings, error))
         return NULL;
     if (!settings->host_names[0] &&
@@ -171,6 +169,11 @@ Settings *settings_load(const char *file, GError **error)
             return NULL;
     derive_urls(settings);
     return g_steal_pointer(&settings);
+}
+
+Settings *settings_load(const char *file, GError **error)
+{
+    return settings_parse(file ?: default_file(), NULL, error);
 }
 
 void settings_free(Settings *settings)

@@ -5,6 +5,10 @@
 #include "remote/db/appenv.h"
 #include "remote/remote.h"
 
+/* Where the package's service keeps them. */
+#define SYSTEM_ENV_FILE "/etc/jisr/jisr.env"
+#define SYSTEM_STATE_DIR "/var/lib/jisr"
+
 typedef struct {
     char *name;
     char *prefix; /* of its settings, such as "MAIN" */
@@ -62,6 +66,9 @@ typedef struct {
 
 /* `file` is NULL for ./.env, or else /etc/jisr/jisr.env. A bad value is named with its file and line. */
 Settings *settings_load(const char *file, GError **error);
+/* The same for the `text` that `file` is about to be given. */
+Settings *settings_parse(const char *file, const char *text, GError **error);
+
 /* Makes `origin` the public one, in place of whatever was set. */
 void settings_move_to(Settings *settings, const char *origin);
 

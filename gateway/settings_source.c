@@ -14,17 +14,8 @@ struct SettingsSource {
     GHashTable *asked;
 };
 
-static bool read_file(SettingsSource *source, GError **error)
+static bool read_text(SettingsSource *source, const char *text, size_t size, GError **error)
 {
-    auto_fd int fd = open(source->file, O_RDONLY | O_CLOEXEC);
-    g_autoptr(GBytes) content = fd < 0 ? NULL : fd_read_all(fd, FILE_LIMIT);
-    if (!content)
-        return fail_errno(error, "Cannot read the settings in %s", source->file);
-    size_t size = 0;
-    const char *text = g_bytes_get_data(content, &size);
-    if (size && memchr(text, '\0', size))
-        return fail(error, JISR_ERROR_INVALID, "%s is UTF-16 or binary. Save it as UTF-8.", source->file);
-
     source->entries = dotenv_parse(text, size);
     for (guint i = 0; i < source->entries->len; i++) {
         DotenvEntry *entry = &g_array_index(source->entries, DotenvEntry, i);
@@ -36,13 +27,27 @@ static bool read_file(SettingsSource *source, GError **error)
     return true;
 }
 
-SettingsSource *source_open(const char *file, GError **error)
+static bool read_file(SettingsSource *source, GError **error)
+{
+    auto_fd int fd = open(source->file, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GBytes) content = fd < 0 ? NULL : fd_read_all(fd, FILE_LIMIT);
+    if (!content)
+        return fail_errno(error, "Cannot read the settings in %s", source->file);
+    size_t size = 0;
+    const char *text = g_bytes_get_data(content, &size);
+    if (size && memchr(text, '\0', size))
+        return fail(error, JISR_ERROR_INVALID, "%s is UTF-16 or binary. Save it as UTF-8.", source->file);
+    return read_text(source, text, size, error);
+}
+
+SettingsSource *source_open(const char *file, const char *text, GError **error)
 {
     g_autoptr(SettingsSource) source = g_new0(SettingsSource, 1);
     source->file = g_strdup(file);
     source->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     source->asked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return !file || read_file(source, error) ? g_steal_pointer(&source) : NULL;
+    bool sound = text ? read_text(source, text, strlen(text), error) : !file || read_file(source, error);
+    return sound ? g_steal_pointer(&source) : NULL;
 }
 
 void source_free(SettingsSource *source)

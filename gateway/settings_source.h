@@ -4,8 +4,8 @@
 
 typedef struct SettingsSource SettingsSource;
 
-/* `file` may be NULL. */
-SettingsSource *source_open(const char *file, GError **error);
+/* `file` may be NULL. With `text`, it is not read, and only named in messages. */
+SettingsSource *source_open(const char *file, const char *text, GError **error);
 void source_free(SettingsSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SettingsSource, source_free)
 

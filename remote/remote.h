@@ -56,5 +56,8 @@ bool remote_stream_check(RemoteStream *stream, GError **error);
 void remote_stream_free(RemoteStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RemoteStream, remote_stream_free)
 
+/* The fingerprint that the host offers, for the owner to confirm. It does not log in. */
+char *remote_offered_host_key(const RemoteConfig *config, GError **error);
+
 /* Without connecting: {"state": "idle" | "connecting" | "connected" | "failed", "error"?, "runner"?: its hello} */
 json_t *remote_status(Remote *remote);

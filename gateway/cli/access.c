@@ -1,5 +1,5 @@
 /* The verbs that decide who gets in. */
-#include "gateway/cli/verb.h"
+#include "gateway/cli/setup.h"
 #include "gateway/oauth/clients.h"
 
 #include <signal.h>
@@ -7,15 +7,20 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* One line, less its ending and any byte order mark. */
-static char *read_line(GError **error)
+char *read_input_line(void)
 {
     g_autofree char *line = NULL;
     size_t size = 0;
     if (getline(&line, &size, stdin) < 0 || !g_utf8_validate(line, -1, NULL))
-        return fail_null(error, JISR_ERROR_INVALID, "Give the password as one line of UTF-8. Nothing was changed.");
+        return NULL;
     const char *start = g_str_has_prefix(line, "\uFEFF") ? g_utf8_next_char(line) : line;
     return g_strndup(start, strcspn(start, "\r\n"));
+}
+
+static char *read_line(GError **error)
+{
+    return read_input_line()
+               ?: fail_null(error, JISR_ERROR_INVALID, "Give the password as one line of UTF-8. Nothing was changed.");
 }
 
 static struct termios echoing;
@@ -69,7 +74,7 @@ static json_t *first_word(const Command *command, const char *key)
     return args;
 }
 
-static bool run_password(const Command *command, GError **error)
+bool run_password(const Command *command, GError **error)
 {
     g_autofree char *password = ask_password(error);
     return password && show(command, "password_set", json_pack("{s:s}", "password", password), error);

@@ -1,12 +1,13 @@
 #include "gateway/cli/cli.h"
 
 extern const Verb change_verbs[];
-extern const Verb skill_verbs[];
+extern const Verb setup_verbs[], skill_verbs[];
 extern const Verb serve_verbs[], stdio_verbs[], call_verbs[], access_verbs[], chain_verbs[];
 
 /* In the order of --help. */
 /* clang-format off */
 const Verb *const verb_subjects[] = {
+    setup_verbs,
     serve_verbs,
     stdio_verbs,
     call_verbs,

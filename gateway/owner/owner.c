@@ -4,10 +4,7 @@
 #include "gateway/tools/params.h"
 
 static const OwnerAction *const subjects[] = {
-    chain_actions,
-    change_actions,
-    access_actions,
-    skill_actions,
+    chain_actions, change_actions, access_actions, setup_actions, skill_actions,
 };
 
 const OwnerAction *owner_find(const char *name)

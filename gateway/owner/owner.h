@@ -16,6 +16,7 @@ typedef struct {
 extern const OwnerAction chain_actions[];
 extern const OwnerAction change_actions[];
 extern const OwnerAction access_actions[];
+extern const OwnerAction setup_actions[];
 extern const OwnerAction skill_actions[];
 
 const OwnerAction *owner_find(const char *name);

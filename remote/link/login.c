@@ -108,12 +108,19 @@ static bool refuse_host_key(const Dial *dial, const Login *login, const char *of
                 login->host, login->port, offered, source, expected, dial->prefix, login->pin_setting);
 }
 
-static bool verify_host_key(const Dial *dial, const Login *login, ssh_session session, GError **error)
+static char *offered_key(const Login *login, ssh_session session, GError **error)
 {
     g_autoptr(SshKey) key = NULL;
-    g_autofree char *offered = ssh_get_server_publickey(session, &key) == SSH_OK ? fingerprint_of(key) : NULL;
+    char *offered = ssh_get_server_publickey(session, &key) == SSH_OK ? fingerprint_of(key) : NULL;
+    return offered
+               ?: fail_null(error, JISR_ERROR_UNREACHABLE, "%s port %d showed no host key.", login->host, login->port);
+}
+
+static bool verify_host_key(const Dial *dial, const Login *login, ssh_session session, GError **error)
+{
+    g_autofree char *offered = offered_key(login, session, error);
     if (!offered)
-        return fail(error, JISR_ERROR_UNREACHABLE, "%s port %d showed no host key.", login->host, login->port);
+        return false;
     g_autofree char *setting = g_strdup_printf("%s_%s", dial->prefix, login->pin_setting);
     if (login->pin)
         return g_str_equal(login->pin, offered) || refuse_host_key(dial, login, offered, setting, login->pin, error);
@@ -272,7 +279,7 @@ static bool configure(const Dial *dial, const Login *login, ssh_session session)
     return true;
 }
 
-ssh_session login_start(const Dial *dial, const Login *login, int fd, GError **error)
+static ssh_session shake_hands(const Dial *dial, const Login *login, int fd, GError **error)
 {
     auto_fd int socket = fd;
     g_autoptr(SshSession) session = ssh_new();
@@ -290,7 +297,19 @@ ssh_session login_start(const Dial *dial, const Login *login, int fd, GError **e
         return fail_null(error, JISR_ERROR_UNREACHABLE,
                          "%s port %d did not complete an SSH handshake (%s). Check that sshd is running on that port.",
                          login->host, login->port, result == SSH_AGAIN ? "no answer" : ssh_get_error(session));
-    if (!verify_host_key(dial, login, session, error) || !authenticate(dial, login, session, error))
+    return g_steal_pointer(&session);
+}
+
+ssh_session login_start(const Dial *dial, const Login *login, int fd, GError **error)
+{
+    g_autoptr(SshSession) session = shake_hands(dial, login, fd, error);
+    if (!session || !verify_host_key(dial, login, session, error) || !authenticate(dial, login, session, error))
         return NULL;
     return g_steal_pointer(&session);
+}
+
+char *login_offered_key(const Dial *dial, const Login *login, int fd, GError **error)
+{
+    g_autoptr(SshSession) session = shake_hands(dial, login, fd, error);
+    return session ? offered_key(login, session, error) : NULL;
 }

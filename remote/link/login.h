@@ -19,6 +19,9 @@ int login_connect(const Dial *dial, const Login *login, GError **error);
 /* Takes `fd`, which reaches the server. The session does not block; ssh_free closes it. */
 ssh_session login_start(const Dial *dial, const Login *login, int fd, GError **error);
 
+/* Takes `fd`. The fingerprint that the server offers, unverified; nothing is said about who we are. */
+char *login_offered_key(const Dial *dial, const Login *login, int fd, GError **error);
+
 /* For a loop around a libssh call that answers "again": waits for the session's socket. */
 bool login_wait(ssh_session session, const Deadline *deadline);
 

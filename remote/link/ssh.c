@@ -68,13 +68,9 @@ static int connect_through_jump(const Dial *dial, const Login *target, GError **
     return g_steal_fd(&near);
 }
 
-Carrier *ssh_start_shell(const Dial *dial, GError **error)
+static Login target_of(const RemoteConfig *config)
 {
-    const RemoteConfig *config = dial->config;
-    if (!config->ssh_host)
-        return fail_null(error, JISR_ERROR_UNREACHABLE, "Set %s_SSH_HOST to the server's address, or to \"local\".",
-                         dial->prefix);
-    const Login target = {
+    return (Login){
         .user = config->ssh_user ?: "root",
         .host = config->ssh_host,
         .port = (int)config->ssh_port ?: 22,
@@ -82,6 +78,26 @@ Carrier *ssh_start_shell(const Dial *dial, GError **error)
         .pin_setting = "SSH_HOST_KEY",
         .address_setting = "SSH_HOST",
     };
+}
+
+char *remote_offered_host_key(const RemoteConfig *config, GError **error)
+{
+    g_autofree char *prefix = g_ascii_strup(config->name, -1);
+    const Dial dial = { .config = config, .prefix = prefix, .patience = (int)config->ssh_timeout };
+    Login target = target_of(config);
+    /* Any pin has the server offer the same kind of key as it will once one is set. */
+    target.pin = "";
+    int fd = login_connect(&dial, &target, error);
+    return fd < 0 ? NULL : login_offered_key(&dial, &target, fd, error);
+}
+
+Carrier *ssh_start_shell(const Dial *dial, GError **error)
+{
+    const RemoteConfig *config = dial->config;
+    if (!config->ssh_host)
+        return fail_null(error, JISR_ERROR_UNREACHABLE, "Set %s_SSH_HOST to the server's address, or to \"local\".",
+                         dial->prefix);
+    const Login target = target_of(config);
     int fd = config->ssh_jump ? connect_through_jump(dial, &target, error) : login_connect(dial, &target, error);
     ssh_session session = fd < 0 ? NULL : login_start(dial, &target, fd, error);
     return session ? channel_exec(dial, session, LOGIN_COMMAND, error) : NULL;

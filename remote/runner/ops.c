@@ -1,10 +1,11 @@
 #include "remote/runner/job/job.h"
 #include "remote/runner/op.h"
 #include "remote/runner/process/exec.h"
+#include "remote/runner/setup/setup.h"
 #include "remote/runner/snapshot/run.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops, exec_ops, change_command_ops, job_ops, skill_ops,
+    read_ops, write_ops, db_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops,
 };
 
 const Op *op_find(const char *name)
