@@ -183,9 +183,11 @@ static bool order_place(json_t *order, Runner *runner, const Command *command, c
     json_object_set_new(order, "read_only", exceptions);
     /* The keeper adds the scratch folder to the ruleset, so only commands with equal powers may share one. */
     Sight *sight = runner->commands->sight;
+    gint64 version = 0;
     *ret_readable = json_object_size(exceptions) == 0 && !command->user
-                        ? sight_shared(sight, view, deadline, error)
+                        ? sight_shared(sight, view, deadline, &version, error)
                         : sight_widened(sight, view, command->exceptions.readable, deadline, error);
+    field_set_int(order, "sight", version);
     return *ret_readable >= 0;
 }
 
@@ -212,7 +214,8 @@ static Outcome outcome_from(Message *reply, const Commands *commands, const Comm
                       g_string_new_len(split < size ? output + split : "", (gssize)(size - split)) };
 }
 
-bool command_run(Runner *runner, const Command *command, const Deadline *deadline, Outcome *ret_outcome, GError **error)
+static bool run_as_given(Runner *runner, const Command *command, const Deadline *deadline, Outcome *ret_outcome,
+                         GError **error)
 {
     Commands *commands = runner->commands;
     g_assert(command->confinement != CONFINE_CUSTOM || command->confiner);
@@ -230,4 +233,29 @@ bool command_run(Runner *runner, const Command *command, const Deadline *deadlin
         return false;
     *ret_outcome = outcome_from(&reply, commands, command);
     return true;
+}
+
+/* The words of a script for which a shell would do nothing but split them and execute the first; else NULL. */
+static GStrv plain_words(const char *script)
+{
+    /* The shell's own differ from the programs of these names. */
+    static const char *const built_in[] = { "echo", "printf", "test", "pwd",   "kill",   "time",  "command", "type",
+                                            "hash", "read",   "cd",   "umask", "ulimit", "alias", "wait",    NULL };
+    if (!g_ascii_isalpha(script[0]) || script[strspn(script, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS " _./:,=@%+-")] ||
+        strstr(script, "  ") || g_str_has_suffix(script, " "))
+        return NULL;
+    g_auto(GStrv) words = g_strsplit(script, " ", -1);
+    return strpbrk(words[0], "/=") || g_strv_contains(built_in, words[0]) ? NULL : g_steal_pointer(&words);
+}
+
+bool command_run(Runner *runner, const Command *command, const Deadline *deadline, Outcome *ret_outcome, GError **error)
+{
+    /* Starting bash takes longer than most programs do. Whatever fails without it is left for it to explain. */
+    g_auto(GStrv) words =
+        command->script && command->confinement == CONFINE_READ_ONLY ? plain_words(command->script) : NULL;
+    Command direct = *command;
+    direct.script = NULL;
+    direct.argv = (const char *const *)words;
+    return (words && run_as_given(runner, &direct, deadline, ret_outcome, NULL)) ||
+           run_as_given(runner, command, deadline, ret_outcome, error);
 }

@@ -26,10 +26,21 @@ static bool is_plain(const json_t *order, const Account *account)
     return exceptions && json_object_size(exceptions) == 0 && account_is_own(account);
 }
 
-static void drop_used_scratch(Keeper *keeper)
+static const Scratch *fresh_scratch(Keeper *keeper)
 {
     if (keeper->scratch && !scratch_is_fresh(keeper->scratch))
         g_clear_pointer(&keeper->scratch, scratch_free);
+    return keeper->scratch = keeper->scratch ?: scratch_new(keeper->account);
+}
+
+static bool obey_plain(Keeper *keeper, Launch *details)
+{
+    details->scratch = fresh_scratch(keeper);
+    if (!supervise(details, keeper->channel, keeper->signals))
+        return false;
+    details->scratch = fresh_scratch(keeper);
+    launch_prepare(details);
+    return true;
 }
 
 /* Returns whether to wait for another. */
@@ -42,13 +53,11 @@ static bool obey(Keeper *keeper, const Message *order, int readable)
         return supervise_refuse(keeper->channel, error);
     Launch details = { order->head, order->body, readable, other ?: keeper->account };
 
-    g_autoptr(Scratch) scratch = NULL;
-    if (is_plain(order->head, details.account)) {
-        drop_used_scratch(keeper);
-        details.scratch = keeper->scratch = keeper->scratch ?: scratch_new(details.account);
-    } else if (json_object_get(order->head, "read_only") || json_object_get(order->head, "confiner")) {
-        details.scratch = scratch = scratch_new(details.account);
-    }
+    if (is_plain(order->head, details.account))
+        return obey_plain(keeper, &details);
+    bool confined = json_object_get(order->head, "read_only") || json_object_get(order->head, "confiner");
+    g_autoptr(Scratch) scratch = confined ? scratch_new(details.account) : NULL;
+    details.scratch = scratch;
     return supervise(&details, keeper->channel, keeper->signals);
 }
 
@@ -91,7 +100,7 @@ bool keeper_main(char **args G_GNUC_UNUSED, GError **error)
     umask(S_IWGRP | S_IWOTH);
     keeper.account = account_find(NULL, error);
     while (keeper.account && take_order(&keeper))
-        drop_used_scratch(&keeper);
+        continue;
     scratch_free(keeper.scratch);
     account_free(keeper.account);
     return true;

@@ -17,7 +17,7 @@
 /* All that the new process needs, made before the fork. */
 typedef struct {
     const Launch *launch;
-    GStrv argv, environment;
+    bool ahead; /* it waits for its order once it is confined */
     int standard[3];
     int report; /* carries a failure back, and closes when the program is executed */
     ReadOnly *read_only;
@@ -25,14 +25,43 @@ typedef struct {
 
 static void start_clear(Start *start)
 {
-    g_strfreev(start->argv);
-    g_strfreev(start->environment);
     for (size_t i = 0; i < G_N_ELEMENTS(start->standard); i++)
         fd_clear(&start->standard[i]);
     fd_clear(&start->report);
     g_clear_pointer(&start->read_only, read_only_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
+
+/* A process that has been forked, and has not yet been heard from. */
+typedef struct {
+    Child child;
+    int report;
+    gint64 sight;
+    char *scratch;
+} Forked;
+
+#define FORKED_NONE ((Forked){ { 0, { -1, -1 }, -1 }, -1 })
+
+static void forked_clear(Forked *forked)
+{
+    if (forked->child.pid > 0 && kill(forked->child.pid, SIGKILL) == 0)
+        waitpid(forked->child.pid, NULL, 0);
+    for (int i = 0; i < STREAM_COUNT; i++)
+        fd_clear(&forked->child.streams[i]);
+    fd_clear(&forked->child.requests);
+    fd_clear(&forked->report);
+    g_free(forked->scratch);
+    *forked = FORKED_NONE;
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forked, forked_clear)
+
+/* The one made ahead, if its pid is not 0. A keeper has one thread. */
+static Forked spare;
+
+static const char *scratch_path(const Launch *launch)
+{
+    return launch->scratch ? launch->scratch->path : NULL;
+}
 
 static GStrv make_environment(const Launch *launch)
 {
@@ -45,7 +74,7 @@ static GStrv make_environment(const Launch *launch)
         { "TERM", "dumb" },
         { "PAGER", "cat" },
         { "PATH", field_text(launch->order, "path") },
-        { "TMPDIR", launch->scratch ? launch->scratch->path : NULL },
+        { "TMPDIR", scratch_path(launch) },
     };
     GStrv environment = g_new0(char *, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++)
@@ -87,7 +116,7 @@ static bool enter_confiner(const Launch *launch, GError **error)
     const Confiner *confiner = confiner_find(field_text(details, "name"));
     if (details && !confiner)
         return fail(error, JISR_ERROR_UNSUPPORTED, "This host's runner does not know that kind of confinement.");
-    return !details || confiner->enter(details, launch->account, launch->scratch ? launch->scratch->path : NULL, error);
+    return !details || confiner->enter(details, launch->account, scratch_path(launch), error);
 }
 
 static bool enter_read_only(const Start *start, GError **error)
@@ -99,10 +128,15 @@ static bool enter_read_only(const Start *start, GError **error)
     return !nothing || channel_send(start->report, nothing, NULL, requests) || fail_errno(error, "Cannot confine");
 }
 
-static bool execute(const Start *start, GError **error)
+static bool execute(const Launch *launch, GError **error)
 {
-    const char *program = field_text(start->launch->order, "program");
-    execve(program, start->argv, start->environment);
+    const char *cwd = field_text_or(launch->order, "cwd", "/");
+    if (chdir(cwd) < 0)
+        return fail_errno(error, "Cannot run the command in %s", cwd);
+    const char *program = field_text(launch->order, "program");
+    g_auto(GStrv) argv = json_to_strv(json_object_get(launch->order, "argv"));
+    g_auto(GStrv) environment = make_environment(launch);
+    execve(program, argv, environment);
     if (errno == E2BIG)
         return fail(error, JISR_ERROR_TOO_LARGE,
                     "The command is longer than the 128 KiB that Linux allows one argument. Split it into parts.");
@@ -126,75 +160,87 @@ static bool become_command(const Start *start, GError **error)
         return false;
     /* After the change of account, which clears it. Without its keeper nothing would ever end the command. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const char *cwd = field_text_or(launch->order, "cwd", "/");
-    if (chdir(cwd) < 0)
-        return fail_errno(error, "Cannot run the command in %s", cwd);
     if (start->read_only && !enter_read_only(start, error))
         return false;
     if (field_flag(launch->order, "probe"))
         _exit(read_only_probe());
-    return execute(start, error);
+    g_auto(Message) later = { 0 };
+    if (start->ahead && !channel_receive(start->report, &later, NULL))
+        _exit(EXIT_SUCCESS);
+    return execute(&(Launch){ later.head ?: launch->order, .account = launch->account, .scratch = launch->scratch },
+                   error);
 }
 
-static bool hear_report(int report, Child *child, GError **error)
+static bool fork_command(const Launch *launch, bool ahead, Forked *forked, GError **error)
 {
-    for (;;) {
-        g_auto(Message) message = { 0 };
-        int requests = -1;
-        if (!channel_receive(report, &message, &requests))
-            return true;
-        if (requests < 0) {
-            waitpid(child->pid, NULL, 0);
-            return json_to_error(message.head, error);
-        }
-        child->requests = requests;
-    }
-}
-
-static bool fork_command(Start *start, Child *child, GError **error)
-{
+    g_auto(Start) start = { launch, ahead, { open_input(launch->input), -1, -1 }, -1 };
+    int *streams = forked->child.streams;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (start.standard[STDIN_FILENO] < 0 ||
+        !open_stream(launch->account, &streams[STREAM_OUT], &start.standard[STDOUT_FILENO]) ||
+        !open_stream(launch->account, &streams[STREAM_ERR], &start.standard[STDERR_FILENO]) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, "Cannot start the command");
-    auto_fd int report = ends[0];
-    start->report = ends[1];
-    child->pid = fork();
-    if (child->pid < 0)
-        return fail_errno(error, "Cannot start the command");
-    if (child->pid == 0) {
-        GError *failure = NULL;
-        become_command(start, &failure);
-        channel_send(start->report, json_from_error(failure), NULL, -1);
-        _exit(EXIT_FAILURE);
-    }
-    fd_clear(&start->report);
-    return hear_report(report, child, error);
-}
-
-bool launch(const Launch *launch, Child *ret_child, GError **error)
-{
-    g_auto(Start) start = {
-        .launch = launch,
-        .argv = json_to_strv(json_object_get(launch->order, "argv")),
-        .environment = make_environment(launch),
-        .standard = { open_input(launch->input), -1, -1 },
-        .report = -1,
-    };
-    auto_fd int out = -1;
-    auto_fd int err = -1;
-    if (start.standard[STDIN_FILENO] < 0 || !open_stream(launch->account, &out, &start.standard[STDOUT_FILENO]) ||
-        !open_stream(launch->account, &err, &start.standard[STDERR_FILENO]))
-        return fail_errno(error, "Cannot start the command");
+    forked->report = ends[0];
+    start.report = ends[1];
 
     const json_t *exceptions = json_object_get(launch->order, "read_only");
     int scratch = launch->scratch ? launch->scratch->fd : -1;
     if (exceptions && !(start.read_only = read_only_new(launch->readable, scratch, exceptions, error)))
         return false;
-    Child child = { .requests = -1 };
-    if (!fork_command(&start, &child, error)) {
-        fd_clear(&child.requests);
-        return false;
+    forked->child.pid = fork();
+    if (forked->child.pid == 0) {
+        GError *failure = NULL;
+        become_command(&start, &failure);
+        channel_send(start.report, json_from_error(failure), NULL, -1);
+        _exit(EXIT_FAILURE);
     }
-    *ret_child = (Child){ child.pid, { g_steal_fd(&out), g_steal_fd(&err) }, child.requests };
+    return forked->child.pid > 0 || fail_errno(error, "Cannot start the command");
+}
+
+static bool hear_report(Forked *forked, GError **error)
+{
+    for (;;) {
+        g_auto(Message) message = { 0 };
+        int requests = -1;
+        if (!channel_receive(forked->report, &message, &requests))
+            return true;
+        if (requests < 0)
+            return json_to_error(message.head, error);
+        forked->child.requests = requests;
+    }
+}
+
+static bool can_use_spare(const Launch *launch)
+{
+    return field_int(launch->order, "sight", 0) > 0 && g_bytes_get_size(launch->input) == 0;
+}
+
+void launch_prepare(const Launch *like)
+{
+    if (spare.child.pid > 0 || !can_use_spare(like))
+        return;
+    spare = FORKED_NONE;
+    spare.sight = field_int(like->order, "sight", 0);
+    spare.scratch = g_strdup(scratch_path(like));
+    if (!fork_command(like, true, &spare, NULL))
+        forked_clear(&spare);
+}
+
+bool launch(const Launch *launch, Child *ret_child, GError **error)
+{
+    g_auto(Forked) forked = spare.child.pid > 0 ? spare : FORKED_NONE;
+    spare = FORKED_NONE;
+    bool fits = can_use_spare(launch) && forked.sight == field_int(launch->order, "sight", 0) &&
+                g_strcmp0(forked.scratch, scratch_path(launch)) == 0;
+    if (!fits || !channel_send(forked.report, launch->order, NULL, -1)) {
+        forked_clear(&forked);
+        if (!fork_command(launch, false, &forked, error))
+            return false;
+    }
+    if (!hear_report(&forked, error))
+        return false;
+    *ret_child = forked.child;
+    forked.child = FORKED_NONE.child;
     return true;
 }

@@ -21,3 +21,7 @@ typedef struct {
 
 /* Returns once the program has been executed. A failure means that it was not. */
 bool launch(const Launch *launch, Child *ret_child, GError **error);
+
+/* Confining a process takes longer than running most programs, so this starts one ahead of the call, confined as for
+ * `like`. The next launch uses it if that has the same "sight" and scratch folder and no input, and else ends it. */
+void launch_prepare(const Launch *like);

@@ -75,7 +75,8 @@ bool read_only_enter(const ReadOnly *read_only, int *ret_requests, GError **erro
 {
     if (!lower_limit(RLIMIT_CORE, 0) || !lower_limit(RLIMIT_FSIZE, READ_ONLY_FILE_LIMIT) || !drop_capabilities())
         return fail_errno(error, "Cannot give up privileges");
-    if (!landlock_enter(read_only->readable, error) || !landlock_enter(read_only->writable, error))
+    /* Each layer copies the rules of those before it, so the large one comes last. */
+    if (!landlock_enter(read_only->writable, error) || !landlock_enter(read_only->readable, error))
         return false;
     bool asks = read_only->flags & FILTER_ASK_SIGNALS;
     int requests = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, asks ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0,

@@ -13,6 +13,8 @@
 
 /* Each rule pins an inode, even of a deleted file, so a ruleset is not added to for ever. */
 #define ARRIVAL_LIMIT 1000
+/* A scan outlasts the call that began it. Otherwise a tree too large for one call could never be finished. */
+#define SCAN_SECONDS 600
 
 /* What who, journalctl, lsblk, findmnt, dpkg, apt and rpm read. */
 static const char *const records[] = {
@@ -39,6 +41,7 @@ struct Sight {
     Survey *surveys[PARTS];
     int ruleset;
     unsigned arrivals;
+    gint64 version;
 };
 
 typedef struct {
@@ -112,8 +115,9 @@ static GPtrArray *find_tops(const Sight *sight, const View *view, int part)
     return tops;
 }
 
-static bool survey_again(Sight *sight, const View *view, int part, const Deadline *deadline, GError **error)
+static bool survey_again(Sight *sight, const View *view, int part, GError **error)
 {
+    Deadline deadline = deadline_in(SCAN_SECONDS);
     g_clear_pointer(&sight->surveys[part], survey_free);
     g_clear_pointer(&sight->tops[part], g_ptr_array_unref);
     sight->tops[part] = find_tops(sight, view, part);
@@ -127,7 +131,7 @@ static bool survey_again(Sight *sight, const View *view, int part, const Deadlin
         if (!lies_under(sight->tops[part]->pdata[i], others))
             g_ptr_array_add(tops, sight->tops[part]->pdata[i]);
     sight->surveys[part] = survey_new(view, (const char *const *)tops->pdata, (const char *const *)others->pdata,
-                                      part == WATCHED ? sight->bulk : NULL, deadline, error);
+                                      part == WATCHED ? sight->bulk : NULL, &deadline, error);
     return sight->surveys[part] != NULL;
 }
 
@@ -193,10 +197,11 @@ static bool refresh(Sight *sight, const View *view, const Deadline *deadline, GE
             sight->surveys[part] ? survey_update(sight->surveys[part], view, deadline, arrivals) : SURVEY_STALE;
         if (news != SURVEY_CURRENT)
             fd_clear(&sight->ruleset);
-        if (news == SURVEY_STALE && !survey_again(sight, view, part, deadline, error))
+        if (news == SURVEY_STALE && !survey_again(sight, view, part, error))
             return false;
     }
     sight->arrivals += arrivals->len;
+    sight->version += arrivals->len;
     if (sight->arrivals > ARRIVAL_LIMIT)
         fd_clear(&sight->ruleset);
     for (guint i = 0; sight->ruleset >= 0 && i < arrivals->len; i++)
@@ -204,16 +209,18 @@ static bool refresh(Sight *sight, const View *view, const Deadline *deadline, GE
     return true;
 }
 
-int sight_shared(Sight *sight, const View *view, const Deadline *deadline, GError **error)
+int sight_shared(Sight *sight, const View *view, const Deadline *deadline, gint64 *ret_version, GError **error)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sight->mutex);
     if (!refresh(sight, view, deadline, error))
         return -1;
     if (sight->ruleset < 0) {
         sight->arrivals = 0;
+        sight->version++;
         if ((sight->ruleset = make_ruleset(sight, view, deadline, error)) < 0)
             return -1;
     }
+    *ret_version = sight->version;
     int copy = fcntl(sight->ruleset, F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
         error_set_errno(error, "Cannot start the command");

@@ -12,8 +12,8 @@ void sight_free(Sight *sight);
 
 /* Each returns a descriptor for the caller to close, or -1. */
 
-/* The kept ruleset. Whatever is added to it is added for every command. */
-int sight_shared(Sight *sight, const View *view, const Deadline *deadline, GError **error);
+/* The kept ruleset. Whatever is added to it is added for every command. *ret_version changes when it does. */
+int sight_shared(Sight *sight, const View *view, const Deadline *deadline, gint64 *ret_version, GError **error);
 
 /* A new ruleset, which also allows all beneath the paths in `more`, if that is not NULL. */
 int sight_widened(Sight *sight, const View *view, const char *const *more, const Deadline *deadline, GError **error);
