@@ -35,8 +35,9 @@ static void find_origins(const Changes *changes, GHashTable *origins)
     }
 }
 
-static void hide(Changes *changes, Entry *entry, const char *origin)
+static void hide(Changes *changes, Entry *entry, const char *hidden)
 {
+    g_autofree char *origin = report_name(changes->view, hidden);
     auto_fd int folder = disk_folder_of(entry->path);
     g_autoptr(GString) path = g_string_new(entry->path);
     do

@@ -51,7 +51,8 @@ Entry *changes_entry(Changes *changes, const char *path)
 static void leave(Finish *finish, const Item *item, const char *what)
 {
     json_t *note = json_object();
-    field_set_text(note, "path", item->path);
+    g_autofree char *name = report_name(finish->changes.view, item->path);
+    field_set_text(note, "path", name);
     field_set_format(note, "why", "%s, and not saved: %s", what ?: "perhaps changed", item_why(item));
     json_array_append_new(finish->left, note);
     if (what && json_array_size(finish->unsaved) < UNSAVED_SHOWN_MAX)

@@ -8,6 +8,7 @@
 #include "remote/runner/snapshot/home.h"
 #include "remote/runner/snapshot/reach.h"
 #include "remote/runner/snapshot/snapshot.h"
+#include "remote/runner/write/report.h"
 
 #include <unistd.h>
 
@@ -94,7 +95,8 @@ static json_t *describe_fence(const Plan *plan)
     json_t *protected = json_array();
     for (guint i = 0; i < MIN(plan->snapshot->protected->len, PROTECTED_NAMED_MAX); i++) {
         const Item *item = plan->snapshot->protected->pdata[i];
-        g_autofree char *text = g_strdup_printf("%s (%s)", item->path, item_why(item));
+        g_autofree char *name = report_name(plan->view, item->path);
+        g_autofree char *text = g_strdup_printf("%s (%s)", name, item_why(item));
         if (!view_forbids(plan->view, item->path))
             json_array_append_new(protected, json_from_bytes(text, strlen(text)));
     }
@@ -103,6 +105,17 @@ static json_t *describe_fence(const Plan *plan)
     field_set_flag(fence, "root", plan->account->uid == 0);
     field_copy(fence, plan->confiner, "mounts", NULL);
     return fence;
+}
+
+/* command_run would refuse too, but only after a snapshot that may take long. */
+static bool check_sandbox(Runner *runner, GError **error)
+{
+    json_auto_t *state = command_sandbox_state(runner);
+    return field_flag(state, "available") ||
+           fail(error, JISR_ERROR_UNSUPPORTED,
+                "Nothing was run, because the sandbox does not work on this host. %s The file tools need none, and "
+                "a chain with the scope \"shell:unconfined\" can call shell_run with `unconfined`.",
+                field_text_or(state, "reason", ""));
 }
 
 static bool prepare(Plan *plan, GError **error)
@@ -117,7 +130,7 @@ static bool prepare(Plan *plan, GError **error)
     json_auto_t *facts = json_pack("{s:b}", "unconfined", unconfined);
     plan->env = json_copy(json_object_get(args, "env")) ?: json_object();
     plan->view = view_open(request->runner->rules, error);
-    return plan->view && choose_account(plan, error) &&
+    return plan->view && (unconfined || check_sandbox(request->runner, error)) && choose_account(plan, error) &&
            (plan->job = job_plan(request, field_text_or(args, "title", ""), finisher, error)) &&
            (plan->reach =
                 reach_new(request->runner, plan->view, request->permit, json_object_get(args, "paths"), error)) &&

@@ -4,8 +4,6 @@
 #include "remote/runner/snapshot/scan.h"
 #include "remote/runner/write/apply.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
@@ -22,8 +20,8 @@
 /* A call keeps this much of its time for what follows the wait or the saving. */
 #define RESERVED_SECONDS 8
 #define LISTED_MAX 40
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+#define BLOBS_SAMPLED 5000
+#define BLOB_ALWAYS_CHECKED_BYTES ((guint64)256 << 10)
 
 int snapshot_folder(StoreWork *work)
 {
@@ -66,31 +64,11 @@ static void drop_old_caches(int folder)
         unlinkat(folder, oldest, 0);
 }
 
-static void *key_of(const char *hex)
-{
-    gsize key = 0;
-    for (size_t i = 0; i < 2 * sizeof key && hex[i]; i++)
-        key = key << 4 | ((hex[i] & 0xf) + 9 * (hex[i] >> 6));
-    return GSIZE_TO_POINTER(key); /* NOLINT(performance-no-int-to-ptr) */
-}
-
-/* Someone short of disk space may have emptied the store by hand, and the cache would not know. */
-static void *list_blobs(void *data)
-{
-    const StoreWork *work = data;
-    GHashTable *keys = g_hash_table_new(NULL, NULL);
-    int fd = openat(work->blobs, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(DIR) listing = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        g_hash_table_add(keys, key_of(entry->d_name));
-    return keys;
-}
-
 typedef struct {
     StoreWork *work;
     Manifest *manifest;
-    GHashTable *blobs;
     gint64 settled_before;
+    bool plundered; /* the store lacks blobs that the cache names */
 } Saving;
 
 static bool is_saved_file(const Item *item)
@@ -98,9 +76,28 @@ static bool is_saved_file(const Item *item)
     return item->class == CLASS_SAVED && S_ISREG(item->stamp.mode);
 }
 
+static bool lacks_blob(const StoreWork *work, const Item *item)
+{
+    return item->settled && is_saved_file(item) && faccessat(work->blobs, item->digest.hex, F_OK, 0) < 0;
+}
+
+/* Someone short of disk space may have removed blobs by hand, which the cache cannot know. Asking after every one
+ * would double the cost of a snapshot, so that waits until a large one or one of a sample is found missing. */
+static bool is_plundered(const StoreWork *work, const Manifest *manifest)
+{
+    guint stride = manifest->items->len / BLOBS_SAMPLED + 1;
+    guint offset = g_random_int() % stride;
+    for (guint i = 0; i < manifest->items->len; i++) {
+        const Item *item = manifest->items->pdata[i];
+        if ((i % stride == offset || item->stamp.size >= BLOB_ALWAYS_CHECKED_BYTES) && lacks_blob(work, item))
+            return true;
+    }
+    return false;
+}
+
 static bool is_done(const Saving *saving, const Item *item)
 {
-    return item->settled && (!is_saved_file(item) || g_hash_table_contains(saving->blobs, key_of(item->digest.hex)));
+    return item->settled && !(saving->plundered && lacks_blob(saving->work, item));
 }
 
 /* Where files can share their blocks, only saving them tells how much room they take. */
@@ -151,9 +148,8 @@ static bool save_tree(const Scan *scan, StoreWork *work, int folder, const char 
                       GError **error)
 {
     gint64 settled_before = g_get_real_time() * 1000 - SETTLE_NANOSECONDS;
-    g_autoptr(GHashTable) blobs = list_blobs(work);
     Manifest *manifest = *ret_manifest = scan_tree(scan, error);
-    Saving saving = { work, manifest, blobs, settled_before };
+    Saving saving = { work, manifest, settled_before, manifest && is_plundered(work, manifest) };
     if (!manifest || !check_room(&saving, error))
         return false;
     guint fresh = 0;
