@@ -162,8 +162,11 @@ static bool become_command(const Start *start, GError **error)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (start->read_only && !enter_read_only(start, error))
         return false;
-    if (field_flag(launch->order, "probe"))
+    if (field_flag(launch->order, "probe")) {
+        /* As exec would. Until then the keeper does not answer for signals, and the probe sends one. */
+        close(start->report);
         _exit(read_only_probe());
+    }
     g_auto(Message) later = { 0 };
     if (start->ahead && !channel_receive(start->report, &later, NULL))
         _exit(EXIT_SUCCESS);
