@@ -5,6 +5,7 @@
 #include "gateway/tools/dispatch.h"
 #include "gateway/tools/masking.h"
 #include "gateway/tools/shell/steward.h"
+#include "remote/db/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,6 +101,7 @@ static json_t *hello_for(const Gateway *gateway, const HostSettings *host, json_
 static void host_free(void *data)
 {
     Host *host = data;
+    session_pool_free(host->sessions);
     remote_free(host->remote);
     host_secrets_free(host->secrets);
     g_free(host);
@@ -113,6 +115,7 @@ static void add_hosts(Gateway *gateway)
         host->settings = gateway->settings->hosts->pdata[i];
         host->name = host->settings->name;
         host->secrets = host_secrets_new();
+        host->sessions = session_pool_new();
         json_auto_t *hello = hello_for(gateway, host->settings, private);
         host->remote = remote_new(&host->settings->remote, gateway->home, hello);
         g_ptr_array_add(gateway->hosts, host);

@@ -10,6 +10,7 @@ typedef struct {
     const HostSettings *settings;
     Remote *remote;
     HostSecrets *secrets;
+    struct SessionPool *sessions;
 } Host;
 
 typedef struct Dispatcher Dispatcher;

@@ -1,6 +1,7 @@
 /* jisr-runner: the program that a gateway starts on a target. It is not meant to be run by hand. */
 #include "base/digest.h"
 #include "base/fd.h"
+#include "remote/runner/db/db.h"
 #include "remote/runner/process/keeper.h"
 #include "remote/runner/process/pool.h"
 #include "remote/runner/serve.h"
@@ -81,6 +82,7 @@ static const struct {
 } verbs[] = {
     { "serve", 1, serve },
     { "keep", 0, keeper_main },
+    { "sqlite", 1, sqlite_main },
     { "hash", 1, print_hash },
     { "version", 0, print_version },
 };

@@ -8,3 +8,12 @@ json_t *op_connect(Request *request, GError **error);
 /* {"path"?}: the application's settings file, as the body, and {"path", "dialect"?, "sockets"[]}: what the files
  * around it suggest, and which of the engines' usual sockets exist. */
 json_t *op_app_env(Request *request, GError **error);
+
+/* {"path"}: attaches a process that serves that database. sqlite_main is that process. */
+json_t *op_sqlite(Request *request, GError **error);
+bool sqlite_main(char **args, GError **error);
+
+/* Makes the body durable as the permit's change; and {"change_id"} brings it back. Loading an id that has no record
+ * fails with JISR_ERROR_NOT_FOUND, and sees to it that it never gets one. */
+json_t *op_rows_save(Request *request, GError **error);
+json_t *op_rows_load(Request *request, GError **error);

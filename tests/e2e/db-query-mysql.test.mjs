@@ -1,0 +1,3 @@
+import { testReads } from '../support/sql-reads.mjs';
+
+testReads('mysql');

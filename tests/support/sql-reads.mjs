@@ -1,0 +1,101 @@
+// What db_query and db_schema must do on every engine. The statements of sql.jsonl are model-labelled.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { after, before, describe, test } from 'node:test';
+import { needsEngine, startDatabase } from './databases.mjs';
+import { waitFor } from './wait.mjs';
+import { startWorld } from './world.mjs';
+
+export const CASES = readFileSync(new URL('sql.jsonl', import.meta.url), 'utf8').trim().split('\n').map((line) => JSON.parse(line));
+
+const SCHEMA = `
+  CREATE TABLE users (id int PRIMARY KEY, name varchar(50), email varchar(50), updated_at timestamp NULL);
+  CREATE TABLE orders (id int PRIMARY KEY, user_id int, status varchar(20), total decimal(10,2), FOREIGN KEY (user_id) REFERENCES users (id));
+  CREATE TABLE accounts (id int PRIMARY KEY, phone varchar(20), password varchar(50), sessions int);
+  CREATE TABLE sessions (id int PRIMARY KEY, payload text);
+  INSERT INTO users VALUES (1, 'Amal', NULL, '2024-03-31 02:30:00'), (2, '', 'b@example.com', NULL);
+  INSERT INTO orders VALUES (1, 1, 'paid', 19.25);
+  INSERT INTO accounts VALUES (1, 'phone-value', 'hash-value', 3);`;
+const COUNT = (to) => `WITH RECURSIVE d(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM d WHERE i < ${to})`;
+const ENDLESS = `${COUNT(999)} SELECT sum(a.i + b.i + c.i + e.i) AS endless FROM d a, d b, d c, d e`;
+const RUNNING = {
+  mysql: "SELECT count(*) FROM information_schema.processlist WHERE info LIKE 'WITH%endless%'",
+  postgres: "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'WITH%endless%'",
+};
+
+export function testReads(engine) {
+  describe(`queries on ${engine}`, needsEngine[engine], () => {
+    let world, db;
+    const query = (sql, more) => world.call('db_query', { sql, ...more });
+    before(async () => {
+      world = await startWorld({ relay: true, env: { MAIN_HIDE: 'table:accounts.phone' } });
+      db = await startDatabase(world.scratch, engine);
+      await db.sql(SCHEMA);
+      world.write('.env', db.env());
+    });
+    after(() => world?.close());
+
+    for (const user of ['admin', 'app'])
+      test(`reads run and all else is refused, as ${user}`, async () => {
+        world.write('.env', db.env(user));
+        for (const { sql, expect, why } of CASES.filter((row) => row.engine === engine)) {
+          const { isError, content } = await world.raw('db_query', { sql });
+          assert.equal(isError ? content[0].text.split(':')[0] : 'read', expect === 'read' ? 'read' : 'refused', `${why}: ${content[0].text}`);
+        }
+      });
+
+    test('values are exact', async () => {
+      const blob = engine === 'postgres' ? "'\\x00ff'::bytea" : "x'00ff'";
+      const { columns, rows } = await query(`SELECT 9007199254740993 AS a, total AS a, updated_at, email, '', ${blob} FROM users JOIN orders ON user_id = users.id`);
+      assert.deepEqual(rows, [['9007199254740993', '19.25', '2024-03-31 02:30:00', null, '', "x'00ff'"]]);
+      assert.deepEqual([columns[0].name, columns[1].name], ['a', 'a']);
+    });
+
+    test('hidden columns are masked, or the statement is refused', async () => {
+      for (const sql of ['SELECT * FROM accounts', 'SELECT a.password AS p, phone FROM accounts a']) assert.doesNotMatch(JSON.stringify(await query(sql)), /-value/);
+      for (const sql of [
+        'SELECT * FROM sessions',
+        'SELECT 1 FROM users, sessions',
+        'SELECT upper(password) FROM accounts',
+        "SELECT id FROM accounts WHERE phone LIKE 'p%'",
+        "SELECT 1, 'a', 'b', 2 UNION SELECT * FROM accounts",
+        'WITH x(a, b, c, d) AS (SELECT * FROM accounts) SELECT c FROM x',
+        ...({ postgres: ['SELECT to_json(a) FROM accounts a', 'SELECT a.to_json FROM accounts a', 'SELECT c FROM accounts x(a, b, c)', 'SELECT * FROM pg_authid'] }[engine] ?? []),
+      ])
+        await world.refused('hidden', 'db_query', { sql });
+      const ordinary = 'WITH o AS (SELECT * FROM orders) SELECT a.sessions FROM o JOIN accounts a ON a.id = o.id WHERE password IS NOT NULL';
+      assert.deepEqual((await query(ordinary)).rows, [['3']]);
+    });
+
+    test('rows are capped while fetching', async () => {
+      const { rows, truncated } = await query(`${COUNT(999)} SELECT a.i FROM d a, d b, d c`, { max_rows: 5 });
+      assert.deepEqual([rows.length, truncated], [5, true]);
+    });
+
+    test('a timeout stops the query on the server', async () => {
+      await world.refused('timeout', 'db_query', { sql: ENDLESS, timeout_s: 1 });
+      if (RUNNING[engine]) await waitFor('its end', async () => (await db.sql(RUNNING[engine])).trim() === '0');
+    });
+
+    test('the schema tells enough for a join', async () => {
+      const { tables, foreign_keys } = await world.call('db_schema', {});
+      assert.equal(tables.find((table) => table.name === 'users').columns, 'id (key), name, email, updated_at');
+      assert.deepEqual(foreign_keys.map(({ from, to }) => [from, to]), [['orders.user_id', 'users.id']]);
+      const one = await world.call('db_schema', { table: 'orders' });
+      assert.deepEqual([one.columns.length, one.indexes[0].columns, one.foreign_keys.length], [4, 'id', 1]);
+    });
+
+    test('a query is a check of a chain', async () => {
+      await world.chain({ checks: [{ sql: 'SELECT status FROM orders', expect: 'paid' }], until: 'SECURITY' });
+      await assert.rejects(world.chain({ checks: [{ sql: 'SELECT status FROM orders', expect: 'lost' }], until: 'SECURITY' }), /check_failed/);
+    });
+
+    if (engine !== 'sqlite')
+      test('a change to .env counts at once, and a socket is reached', async () => {
+        world.write('.env', `${db.env()}DB_PASSWORD=wrong-password\n`);
+        assert.doesNotMatch(await world.refused('unreachable', 'db_query', { sql: 'SELECT 1' }), /wrong-password/);
+        world.write('.env', `${db.env()}DB_PORT=1\nDB_SOCKET=${db.socket}\n`);
+        assert.deepEqual((await query('SELECT 1')).rows, [['1']]);
+      });
+  });
+}
