@@ -45,7 +45,7 @@ for (const [name, number, errno, reason] of [
   ['has no Landlock', 444, 38, /no Landlock/],
   ['only pretends to enter it', 446, 0, /could still write/],
 ])
-  test(`shell_read refuses on a host that ${name}`, async (t) => {
+  test(`shell_read and shell_run refuse on a host that ${name}`, async (t) => {
     const world = new World();
     await world.open({ files: { 'a.txt': 'text' } }, async () => {
       const wrapped = behind(world, ['perl', '-e', withCallAnswered(number, errno)]);
@@ -54,5 +54,8 @@ for (const [name, number, errno, reason] of [
     });
     t.after(() => world.close());
     assert.match(await world.refused('unsupported', 'shell_read', { command: 'echo x >a.txt' }), reason);
+    const chain_id = await world.chain({ scope: [`path:${world.root}`, 'shell', 'shell:unconfined'] });
+    assert.match(await world.refused('unsupported', 'shell_run', { chain_id, command: 'echo x >a.txt' }), reason);
+    assert.equal((await world.call('shell_run', { chain_id, command: 'cat a.txt', unconfined: true })).stdout, 'text');
     assert.equal((await world.call('file_read', { path: 'a.txt' })).content, 'text');
   });

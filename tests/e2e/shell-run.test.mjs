@@ -139,7 +139,11 @@ test('protected paths are read-only and cannot be carried off, unless the scope 
 
   const open = await site({ ...files, 'storage/app/logo/l': 'l' }, ['path:@/db/x.sqlite', 'path:@/storage/app/logo']);
   const change = await open.run('echo y > db/x.sqlite; touch db/x.sqlite-wal; rm storage/app/logo/l storage/app/a.jpg');
-  assert.deepEqual(open.listed(change), ['changed db/x.sqlite', 'created db/x.sqlite-wal', 'deleted storage/app/logo/l']);
+  assert.deepEqual(open.listed(change), [
+    'changed db/x.sqlite',
+    'created db/x.sqlite-wal',
+    'deleted storage/app/logo/l',
+  ]);
   await open.undo(change);
   assert.deepEqual(['db/x.sqlite', 'storage/app/logo/l'].map(open.read), ['x', 'l']);
 });
