@@ -1,6 +1,5 @@
 // shell_run on hosts that lack something: mount namespaces, room on the disk, or a keeper that survives.
 import assert from 'node:assert/strict';
-import { randomBytes } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { test } from 'node:test';
 import { behind, needsBox, startBoxedWorld } from '../support/box.mjs';
@@ -54,8 +53,8 @@ test('root without the right to mount can change no mode at all', needsRoot, asy
 });
 
 test('a snapshot that would fill the disk is refused, and a narrower one is taken', needsBox, async (t) => {
-  const setup = (world) => `mkdir ${world.store}; mount -t tmpfs -o size=4m,mode=700 tmpfs ${world.store}`;
-  const starting = startBoxedWorld({ files: { ...files, 'data.bin': randomBytes(8 << 20) }, setup });
+  const setup = (world) => `mkdir ${world.store}; mount -t tmpfs -o size=96m,mode=700 tmpfs ${world.store}`;
+  const starting = startBoxedWorld({ files: { ...files, 'data.bin': Buffer.alloc(100 << 20, 'x') }, setup });
   const { world, chain_id, run } = await opened(t, starting);
   const command = 'echo new > app/a';
   assert.match(await world.refused('backup_failed', 'shell_run', { chain_id, command }), /would fill the disk/);

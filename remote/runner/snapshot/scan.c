@@ -107,7 +107,7 @@ static Verdict judge(const Scanner *scanner, const Folder *above, int folder, co
     const Item *earlier = !scan->afterwards ? NULL : same_type ? known : find_guarded(scanner, stamp);
     if (earlier)
         return (Verdict){ earlier->class, item_why(earlier) };
-    if (type == S_IFREG && item_is_current(known, stamp) && known->class == CLASS_SAVED)
+    if (same_type && type == S_IFREG && known->class == CLASS_SAVED && item_is_current(known, stamp))
         return (Verdict){ CLASS_SAVED };
     if (type != S_IFSOCK && reach_names(scan->reach, path))
         return (Verdict){ CLASS_SAVED };
@@ -141,7 +141,7 @@ static bool add(Scanner *scanner, unsigned thread, Folder *above, int folder, co
     Stamp stamp = stamp_of(&status);
     const Item *known = manifest_find(scanner->scan->known, path);
     Verdict verdict = judge(scanner, above, folder, path, &stamp, known);
-    if (item_is_current(known, &stamp) && known->class == verdict.class)
+    if (known && known->class == verdict.class && item_is_current(known, &stamp))
         g_ptr_array_add(scanner->parts[thread]->items, (void *)known);
     else
         add_owned(scanner->parts[thread], item_new(path, &stamp, verdict, NULL));
