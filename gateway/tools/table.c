@@ -7,6 +7,7 @@ extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_fil
 extern const Tool tool_db_query, tool_db_schema;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
+extern const Tool tool_config_check;
 
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
 /* clang-format off */
@@ -40,6 +41,8 @@ const Tool *const tools[] = {
     &tool_skill_run,
     &tool_job_read,
     &tool_job_stop,
+
+    &tool_config_check,
 
     NULL,
 };

@@ -3,9 +3,10 @@
 #include "remote/runner/process/exec.h"
 #include "remote/runner/setup/setup.h"
 #include "remote/runner/snapshot/run.h"
+#include "remote/runner/validate/check.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops,
+    read_ops, write_ops, db_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops, validate_ops,
 };
 
 const Op *op_find(const char *name)

@@ -1,6 +1,7 @@
 #include "remote/runner/write/manage.h"
 
 #include "base/text.h"
+#include "remote/runner/validate/guard.h"
 #include "remote/runner/write/env.h"
 #include "remote/runner/write/report.h"
 #include "remote/runner/write/undo.h"
@@ -222,7 +223,7 @@ json_t *manage_run(Request *request, GError **error)
         g_autoptr(Transaction) transaction = transaction_begin(request, error);
         g_autoptr(Place) place =
             transaction ? transaction_place(transaction, field_text(args, "path"), actions[i].flags, error) : NULL;
-        return place && actions[i].plan(transaction, place, error) ? transaction_commit(transaction, error) : NULL;
+        return place && actions[i].plan(transaction, place, error) ? guard_commit(transaction, error) : NULL;
     }
     return fail_null(error, JISR_ERROR_INVALID, "There is no such action.");
 }

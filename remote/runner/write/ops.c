@@ -1,4 +1,5 @@
 /* The ops that change files. Each also takes "live_chains", for retention. */
+#include "remote/runner/validate/guard.h"
 #include "remote/runner/write/edit.h"
 #include "remote/runner/write/history.h"
 #include "remote/runner/write/manage.h"
@@ -36,7 +37,7 @@ static json_t *file_write(Request *request, GError **error)
         return NULL;
     entry_set_content(entry, content);
     field_set_text(transaction->reply, "sha256", entry->after.digest.hex);
-    return transaction_commit(transaction, error);
+    return guard_commit(transaction, error);
 }
 
 static bool add_edit(Transaction *transaction, const json_t *given, GError **error)
@@ -72,7 +73,7 @@ static json_t *file_edit(Request *request, GError **error)
             g_prefix_error(error, "Edit %zu of %zu failed, so none was made. ", i + 1, json_array_size(edits));
         return NULL;
     }
-    return transaction_commit(transaction, error);
+    return guard_commit(transaction, error);
 }
 
 /* {changes: [ids, newest first], undoes: [ids for the ledger], skip?[]} */
