@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#define USER_STATE_DIR "~/.local/state/jisr-gateway"
 #define DAY (24 * 3600)
 
 #define GATEWAY(field) offsetof(Settings, field)
@@ -37,7 +38,7 @@ static const Setting gateway_settings[] = {
     { "JISR_OAUTH_CIMD", GATEWAY(oauth_cimd), SETTING_SWITCH, "on" },
     { "JISR_OAUTH_CIMD_NETWORKS", GATEWAY(oauth_cimd_networks), SETTING_NETWORK, .list = true },
     { "JISR_METRICS_TOKEN", GATEWAY(metrics_token), SETTING_TEXT },
-    { "JISR_STATE_DIR", GATEWAY(state_dir), SETTING_LOCAL_PATH, "~/.local/state/jisr-gateway" },
+    { "JISR_STATE_DIR", GATEWAY(state_dir), SETTING_LOCAL_PATH },
     { "JISR_SOCKET_GROUP", GATEWAY(socket_group), SETTING_TEXT },
     { "JISR_BUNDLE", GATEWAY(bundle), SETTING_LOCAL_PATH },
     { "JISR_APPROVAL", GATEWAY(approval), SETTING_CHOICE, "plan", .choices = approval_modes },
@@ -167,6 +168,9 @@ Settings *settings_parse(const char *file, const char *text, GError **error)
     for (guint i = 0; i < settings->hosts->len; i++)
         if (!source_check_known(source, ((HostSettings *)settings->hosts->pdata[i])->prefix, error))
             return NULL;
+    if (!settings->state_dir)
+        settings->state_dir = source_local_path(
+            source, g_strcmp0(settings->file, SYSTEM_ENV_FILE) == 0 ? SYSTEM_STATE_DIR : USER_STATE_DIR);
     derive_urls(settings);
     return g_steal_pointer(&settings);
 }

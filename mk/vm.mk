@@ -1,5 +1,5 @@
 .PHONY: test-vm test-vm-programs
-test-vm:
+test-vm: deb
 	@$(WITH) build demo vm node -- $(MAKE) $(SUBMAKE_FLAGS) test-vm-programs SANITIZE=
 	@$(WITH) build demo vm node -- node tests/run.mjs --vm $(ONLY)
 

@@ -93,7 +93,7 @@ static bool choose_places(Init *init, GError **error)
             "%s already exists, and was left alone. Edit it and run `jisr doctor`, or name a new file with --env-file.",
             init->file);
     const char *given = field_text(command->options, "state-dir");
-    g_autofree char *state = given ? g_canonicalize_filename(given, NULL) : g_strdup(service ? SYSTEM_STATE_DIR : NULL);
+    g_autofree char *state = given ? g_canonicalize_filename(given, NULL) : NULL;
     init->settings = settings_parse(init->file, "", error);
     return init->settings && set(init, "JISR_STATE_DIR", state, error) &&
            set(init, "JISR_MCP_PORT", field_text(command->options, "port"), error) &&

@@ -1,3 +1,4 @@
+#include "gateway/exposed.h"
 #include "gateway/setup/finding.h"
 #include "gateway/tools/call.h"
 #include "gateway/tools/dispatch.h"
@@ -44,6 +45,15 @@ static char *probe_store(Call *call, GError **error)
     return reply ? g_strdup_printf("Backups go to %s, which has room.", field_text_or(reply, "path", "?")) : NULL;
 }
 
+static char *probe_data(Call *call, GError **error)
+{
+    json_auto_t *exposed = exposed_files(call->host, &call->deadline, error);
+    g_autofree char *text = exposed ? exposed_text(exposed) : NULL;
+    if (text)
+        return fail_null(error, JISR_ERROR_FAILED, "%s", g_strchomp(text));
+    return exposed ? g_strdup("No readable file looks like an export, a dump or a database.") : NULL;
+}
+
 /* Takes `args`. A host need not have such a server. */
 static char *probe_server(Call *call, const char *tool, json_t *args, GError **error)
 {
@@ -71,12 +81,13 @@ static const struct {
     const char *subject;
     char *(*run)(Call *call, GError **error);
     bool essential; /* the rest cannot be tried without it */
-    bool optional;  /* Jisr is of use without it */
+    bool optional;  /* its failure is only a warning */
 } probes[] = {
     { "link", probe_link, .essential = true },
     { "roots", probe_roots },
     { "backups", probe_store },
     { "sandbox", probe_sandbox },
+    { "data", probe_data, .optional = true },
     { "database", probe_database },
     /* Frameworks ship with Redis settings that most sites never use. */
     { "redis", probe_redis, .optional = true },

@@ -93,7 +93,7 @@ test('doctor passes a sound gateway, and lists readable data', async () => {
 test('doctor names the fix for each fault', async () => {
   world.write(join(world.dir, 'bundle/skills/broken/SKILL.md'), '---\nname: broken\n');
   const cases = [
-    [{ MAIN_SSH_PORT: await freePort() }, /^main link: Cannot connect.*MAIN_SSH_HOST/],
+    [{ MAIN_SSH_PORT: await freePort() }, /^main link: .*Cannot connect.*MAIN_SSH_HOST/],
     [{ MAIN_ROOTS: join(world.dir, 'nowhere') }, /^main roots: .*nowhere.*ROOTS/],
     [{ JISR_BUNDLE: join(world.dir, 'bundle') }, /^bundle: .*broken\/SKILL\.md:\d+: /],
   ];
