@@ -4,7 +4,7 @@ extern const Tool tool_bundle_read, tool_chain_advance, tool_chain_note, tool_ch
     tool_chain_status, tool_chain_tasks;
 extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_read;
 extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_file_write;
-extern const Tool tool_db_query, tool_db_schema;
+extern const Tool tool_db_query, tool_db_schema, tool_db_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
 extern const Tool tool_config_check;
@@ -31,6 +31,7 @@ const Tool *const tools[] = {
 
     &tool_db_schema,
     &tool_db_query,
+    &tool_db_write,
 
     &tool_change_read,
     &tool_change_undo,

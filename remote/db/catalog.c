@@ -57,7 +57,7 @@ static const char *const mysql[ASK_COUNT] = {
     "'^(pg_|information_schema$)'"
 #define PG_RULE(column)                                                                                           \
     "CASE " column " WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL' WHEN 'd' THEN 'SET DEFAULT' WHEN 'r' THEN " \
-                   "'RESTRICT' ELSE 'NO ACTION' END"
+    "'RESTRICT' ELSE 'NO ACTION' END"
 #define PG_LINKS(parent)                                                                                              \
     "SELECT k.conname, n.nspname, c.relname, a.attname, k.confrelid::regclass, b.attname, " PG_RULE(                  \
         "k.confdeltype") ", " PG_RULE("k.confupdtype") ", " parent                                                    \

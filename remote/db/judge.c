@@ -58,7 +58,11 @@ static bool judge_query(const Sql *sql, int first, GError **error)
     if (!sql_is(sql, first, "select with values table"))
         return refuse("starts no query", sql_token(sql, first)->text, error);
     for (int at = first; at < sql->count; at++) {
-        if (sql_is(sql, at - 1, "as"))
+        if (sql->engine == ENGINE_MYSQL && sql_is(sql, at, "outfile dumpfile") &&
+            sql_token(sql, at + 1)->kind == TOKEN_STRING)
+            return refuse("writes a file", sql->tokens[at].text, error);
+        /* PostgreSQL takes any keyword for a column's name after AS. */
+        if (sql->engine == ENGINE_POSTGRES && sql_is(sql, at - 1, "as") && !sql_is(sql, at - 2, "as"))
             continue;
         if (sql_is(sql, at, "into") || starts_write(sql, at) ||
             (sql_is(sql, at - 1, ")") && sql_is(sql, at, "insert replace") && sql->engine == ENGINE_MYSQL &&

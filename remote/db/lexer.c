@@ -125,6 +125,13 @@ static bool read_token(Lexer *lexer, Token *token, GError **error)
         return refuse("a parameter, where a value belongs", error);
     if (strchr("\\{", *at) || g_ascii_iscntrl(*at) || g_str_has_prefix(at, "\uFEFF"))
         return refuse("a backslash, brace or control character outside quotes", error);
+    if (mysql && *at == '@') {
+        /* A variable's name takes in dots and keywords. */
+        for (lexer->at += strspn(at, "@"); is_word_byte(*lexer->at) || *lexer->at == '.';)
+            lexer->at++;
+        token->kind = TOKEN_NUMBER;
+        return true;
+    }
     if (g_ascii_isdigit(*at))
         return read_number(lexer, token, error);
     token->kind = is_word_byte(*at) ? TOKEN_WORD : TOKEN_SIGN;

@@ -6,7 +6,14 @@
 #define SQL_BYTES_MAX ((size_t)1 << 20)
 #define SQL_DEPTH_MAX 200
 
-typedef enum { TOKEN_NONE, TOKEN_WORD, TOKEN_QUOTED, TOKEN_STRING, TOKEN_NUMBER, TOKEN_SIGN } TokenKind;
+typedef enum {
+    TOKEN_NONE,
+    TOKEN_WORD,
+    TOKEN_QUOTED,
+    TOKEN_STRING,
+    TOKEN_NUMBER /* or a variable */,
+    TOKEN_SIGN
+} TokenKind;
 
 typedef struct {
     TokenKind kind;

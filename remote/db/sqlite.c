@@ -10,6 +10,7 @@
 typedef struct {
     Session session;
     RemoteStream *stream;
+    double seconds; /* for each batch */
 } Sqlite;
 
 static bool read_line(int fd, GString *line, const Deadline *deadline)
@@ -38,7 +39,7 @@ static bool send_line(int fd, const GString *line, const Deadline *deadline)
 static bool run_batch(Session *session, Batch *batch, const Deadline *deadline, GError **error)
 {
     json_auto_t *request = json_pack("{s:b, s:I, s:[]}", "writable", session->writable, "ms",
-                                     (json_int_t)(deadline_seconds_left(deadline) * 1000), "steps");
+                                     (json_int_t)(((Sqlite *)session)->seconds * 1000), "steps");
     for (guint i = 0; i < batch->len; i++) {
         const Step *step = batch_step(batch, i);
         json_array_append_new(json_object_get(request, "steps"),
@@ -74,8 +75,9 @@ static void close_session(Session *session)
     g_free(session);
 }
 
-static void begin(Session *session, Batch *batch, Access access, G_GNUC_UNUSED double seconds)
+static void begin(Session *session, Batch *batch, Access access, double seconds)
 {
+    ((Sqlite *)session)->seconds = seconds;
     session->writable = access != ACCESS_READ;
     batch_add(batch, "BEGIN%s", session->writable ? " IMMEDIATE" : "");
 }

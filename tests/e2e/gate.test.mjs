@@ -14,6 +14,7 @@ const SAMPLES = {
   file_edit: () => ({ edits: [{ path: 'app/index.html', old: 'second', new: 'edited' }] }),
   file_manage: () => ({ action: 'delete', path: 'app/index.html' }),
   backup_create: () => ({ kind: 'files', target: 'app' }),
+  db_write: () => ({ sql: 'DELETE FROM orders WHERE id = 1' }),
   change_undo: ({ change_id }) => ({ change_id }),
 };
 

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
+import { BUILD } from './build.mjs';
 import { needsEngine, startDatabase } from './databases.mjs';
 import { waitFor } from './wait.mjs';
 import { startWorld } from './world.mjs';
@@ -44,6 +45,11 @@ export function testReads(engine) {
         }
       });
 
+    test('the engine alone refuses writes, even to an admin', async () => {
+      world.write('.env', db.env('admin'));
+      await world.scratch.output(`${BUILD}/tests/unit/sql-engine`, [], { env: { APP_ENV: world.path('.env') } });
+    });
+
     test('values are exact', async () => {
       const blob = engine === 'postgres' ? "'\\x00ff'::bytea" : "x'00ff'";
       const { columns, rows } = await query(`SELECT 9007199254740993 AS a, total AS a, updated_at, email, '', ${blob} FROM users JOIN orders ON user_id = users.id`);
@@ -76,6 +82,19 @@ export function testReads(engine) {
       await world.refused('timeout', 'db_query', { sql: ENDLESS, timeout_s: 1 });
       if (RUNNING[engine]) await waitFor('its end', async () => (await db.sql(RUNNING[engine])).trim() === '0');
     });
+
+    if (RUNNING[engine])
+      test('a cancelled call stops the query on the server', async () => {
+        const count = async () => (await db.sql(RUNNING[engine])).trim();
+        const call = { jsonrpc: '2.0', id: 'slow', method: 'tools/call', params: { name: 'db_query', arguments: { sql: ENDLESS, timeout_s: 45 } } };
+        const headers = { authorization: `Bearer ${world.token}`, 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
+        const send = (body) => fetch(world.mcpUrl, { method: 'POST', headers, body: JSON.stringify(body) }).then((reply) => reply.text());
+        const answer = send(call);
+        await waitFor('its start', async () => (await count()) === '1');
+        await send({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 'slow' } });
+        await waitFor('its end', async () => (await count()) === '0');
+        await answer;
+      });
 
     test('the schema tells enough for a join', async () => {
       const { tables, foreign_keys } = await world.call('db_schema', {});

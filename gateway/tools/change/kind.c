@@ -1,6 +1,7 @@
 #include "gateway/tools/change/kind.h"
 
 #include "gateway/tools/change/files.h"
+#include "gateway/tools/db/rows.h"
 #include "gateway/tools/shell/change.h"
 #include "gateway/tools/shell/job_tools.h"
 
@@ -9,8 +10,9 @@ static const ChangeKind irreversible = {
     .why_not = "cannot be undone, as its scope entry told the owner",
 };
 
-static const ChangeKind *const kinds[] = { &change_kind_files,   &change_kind_command,  &change_kind_backup,
-                                           &change_kind_discard, &change_kind_job_stop, &irreversible };
+static const ChangeKind *const kinds[] = { &change_kind_files,  &change_kind_rows,    &change_kind_command,
+                                           &change_kind_backup, &change_kind_discard, &change_kind_job_stop,
+                                           &irreversible };
 
 const ChangeKind *change_kind_find(const char *name)
 {

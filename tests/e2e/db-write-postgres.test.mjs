@@ -1,0 +1,3 @@
+import { testWrites } from '../support/sql-writes.mjs';
+
+testWrites('postgres');

@@ -1,0 +1,86 @@
+/* The judge with no engine behind it. */
+#include "remote/db/judge.h"
+
+static const char catalog[] = "[[\"public\", \"users\", \"id\"], [\"public\", \"users\", \"password\"], [\"public\", "
+                              "\"sessions\", \"id\"], [\"public\", \"orders\", \"id\"]]";
+static const char volatile_functions[] = "[[\"pg_read_file\"], [\"set_config\"], [\"query_to_xml\"], "
+                                         "[\"pg_stat_reset\"], [\"pg_blocking_pids\"], [\"pg_sleep\"]]";
+
+static const char *verdict(EngineKind engine, const char *text)
+{
+    json_auto_t *suspects = json_loads(engine == ENGINE_POSTGRES ? volatile_functions : "[]", 0, NULL),
+                *columns = json_loads(catalog, 0, NULL);
+    FOR_JSON(row, engine == ENGINE_MYSQL ? columns : NULL)
+        json_array_set_new(row, 0, json_string(""));
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Sql) sql = sql_lex(engine, text, &error);
+    json_auto_t *masked = sql && judge_read(sql, &error) && judge_calls(sql, suspects, NULL, &error)
+                              ? judge_hidden(sql, columns, &(Hiding){ 0 }, &error)
+                              : NULL;
+    g_test_message("%s", text);
+    return masked ? "read" : error_is(error, JISR_ERROR_HIDDEN) ? "hidden" : "refuse";
+}
+
+static void test_cases(void)
+{
+    g_autofree char *text = NULL;
+    g_assert_true(g_file_get_contents("tests/support/sql.jsonl", &text, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(g_strstrip(text), "\n", -1);
+    for (GStrv line = lines; *line; line++) {
+        json_auto_t *row = json_loads(*line, 0, NULL);
+        EngineKind engine = field_is(row, "engine", "mysql")    ? ENGINE_MYSQL
+                            : field_is(row, "engine", "sqlite") ? ENGINE_SQLITE
+                                                                : ENGINE_POSTGRES;
+        g_assert_cmpstr(verdict(engine, field_text(row, "sql")), ==, field_text(row, "expect"));
+    }
+}
+
+static const struct {
+    EngineKind engine;
+    const char *expect, *sql;
+} others[] = {
+    { ENGINE_POSTGRES, "refuse", "SELECT (1::float8).pg_sleep" },
+    { ENGINE_POSTGRES, "refuse", "SELECT 1. INTO copy" },
+    { ENGINE_POSTGRES, "refuse", "SELECT id FROM orders FOR NO KEY UPDATE" },
+    { ENGINE_POSTGRES, "refuse", "WITH x AS (UPDATE orders SET id = 1 RETURNING id) TABLE x" },
+    { ENGINE_POSTGRES, "refuse", "WITH x AS (INSERT INTO orders VALUES (1) RETURNING id) TABLE x" },
+    { ENGINE_POSTGRES, "read", "SELECT count(*) AS delete, max(o.update), extract(year FROM now()) FROM orders o" },
+    { ENGINE_POSTGRES, "read",
+      "SELECT u.*, u.password IS NULL FROM users u WHERE EXISTS (SELECT * FROM users) ORDER BY u.id" },
+    { ENGINE_POSTGRES, "hidden", "SELECT j::text FROM (users JOIN orders USING (id)) j" },
+    { ENGINE_POSTGRES, "hidden", "SELECT row(u.*) FROM users u" },
+    { ENGINE_POSTGRES, "hidden", "SELECT x FROM (TABLE users) x" },
+    { ENGINE_POSTGRES, "hidden", "SELECT x FROM users u, LATERAL (SELECT u.*) x" },
+    { ENGINE_POSTGRES, "hidden", "SELECT 1 FROM (orders, public.\"sessions\")" },
+    { ENGINE_MYSQL, "refuse", "SELECT 1e0INTO OUTFILE 'a'" },
+    { ENGINE_MYSQL, "refuse", "SELECT .5INTO OUTFILE 'a'" },
+    { ENGINE_MYSQL, "refuse", "SELECT 1 AS/**/a INTO/**/@v" },
+    { ENGINE_MYSQL, "refuse", "SELECT @as INTO OUTFILE 'a'" },
+    { ENGINE_MYSQL, "refuse", "SELECT @a. INTO OUTFILE 'a'" },
+    { ENGINE_MYSQL, "refuse", "SELECT `get_lock`('a', 1)" },
+    { ENGINE_MYSQL, "refuse", "SELECT /*+ MAX_EXECUTION_TIME(0) */ 1" },
+    { ENGINE_MYSQL, "refuse", "WITH x AS (SELECT 1) UPDATE orders SET id = 1" },
+    { ENGINE_MYSQL, "read", "SELECT 2fa, 0x1f, INSERT('abc', 1, 1, 'x'), @@session.sql_mode, @n := 1 FROM orders" },
+    { ENGINE_MYSQL, "read", "SHOW COLUMNS FROM sessions" },
+    { ENGINE_MYSQL, "hidden", "SELECT password p FROM users HAVING p LIKE 'a%'" },
+    { ENGINE_MYSQL, "hidden", "SELECT 1 FROM orders USE INDEX FOR ORDER BY (PRIMARY), sessions" },
+    { ENGINE_MYSQL, "hidden", "SHOW CREATE USER root" },
+    { ENGINE_SQLITE, "hidden", "SELECT * FROM 'sessions'" },
+    { ENGINE_SQLITE, "hidden", "SELECT hex(u.'password') FROM users u" },
+    { ENGINE_SQLITE, "hidden", "SELECT (1, 'guess') IN users" },
+    { ENGINE_SQLITE, "read", "SELECT 'password', 1 AS sessions FROM users" },
+};
+
+static void test_others(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        g_assert_cmpstr(verdict(others[i].engine, others[i].sql), ==, others[i].expect);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/sql-judge/cases", test_cases);
+    g_test_add_func("/sql-judge/others", test_others);
+    return g_test_run();
+}
