@@ -296,6 +296,27 @@ test('the owner is told how large the first snapshot is, and what it leaves out'
   assert.match(shown, /first command saves 1 file, 2\.0\skB.*unsaved: \S+node_modules.*read-only: \S+uploads/);
 });
 
+test('a slow command becomes a job, and what it wrote before it was stopped is undone', async () => {
+  const { root, run, undo, chain_id } = await site({ f: 'old' });
+  const tree = describeTree(root);
+  const job = await run('echo new > f; sleep 600');
+  await world.refused('conflict', 'change_undo', { chain_id, change_id: job.change_id });
+  await world.call('job_stop', { chain_id, job_id: job.job_id });
+  await undo(job);
+  assert.deepEqual(describeTree(root), tree);
+});
+
+test('a git commit is undone with its repository', needsPrograms('git'), async () => {
+  const { root, run, undo } = await site({ f: 'one' });
+  const commit = 'git add . && git -c user.name=T -c user.email=t@example.org commit -qm text';
+  await run(`git init -q && ${commit}`);
+  const tree = describeTree(root);
+  const change = await run(`echo two > f && ${commit} && git gc -q`);
+  assert.equal(change.exit_code, 0, change.stderr);
+  await undo(change);
+  assert.deepEqual(describeTree(root), tree);
+});
+
 test('root runs a command as the owner of its folder, or as `user`', needsRoot, async () => {
   const { root, run, path } = await site({});
   assert.match((await run('mount -o remount,rw / || mknod n c 1 3 || echo held')).stdout, /held/);
