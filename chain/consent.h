@@ -10,8 +10,8 @@ typedef struct {
     const char *host;
     const char *chain_id; /* or NULL */
     Digest digest;        /* of all that the approval is bound to */
-    /* What the owner is shown: {"tool", "arguments", "preview"?, "paths"?}. A read has "paths" if it sees nothing but
-     * what lies at or under those physical paths. */
+    /* What the owner is shown: {"tool", "arguments", "preview"?, "scope"?, "paths"?}. A read has "paths" if it sees
+     * nothing but what lies at or under those physical paths. */
     const json_t *subject;
 } Consent;
 

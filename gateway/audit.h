@@ -2,8 +2,10 @@
 #pragma once
 #include "base/db.h"
 
+#define AUDIT_KINDS ((const char *const[]){ "call", "owner", "login", "oauth", "audit", NULL })
+
 typedef struct {
-    const char *kind;    /* "call", "login", "oauth", "owner" or "audit" */
+    const char *kind;    /* one of AUDIT_KINDS */
     const char *name;    /* the tool or event */
     const char *outcome; /* "started", "ok" or an error's word */
     const char *client;

@@ -57,15 +57,6 @@ static char *ask_password(GError **error)
     return g_steal_pointer(&second);
 }
 
-/* Takes `args`. */
-static bool show(const Command *command, const char *action, json_t *args, GError **error)
-{
-    json_auto_t *result = command_owner(command, action, args, error);
-    if (result)
-        command_print(command, result);
-    return result != NULL;
-}
-
 /* Arguments that hold the command's first word under `key`. */
 static json_t *first_word(const Command *command, const char *key)
 {
@@ -77,7 +68,22 @@ static json_t *first_word(const Command *command, const char *key)
 bool run_password(const Command *command, GError **error)
 {
     g_autofree char *password = ask_password(error);
-    return password && show(command, "password_set", json_pack("{s:s}", "password", password), error);
+    return password && command_show(command, "password_set", json_pack("{s:s}", "password", password), error);
+}
+
+static bool run_totp_on(const Command *command, GError **error)
+{
+    if (command->words[0])
+        return command_show(command, "totp_confirm", first_word(command, "code"), error);
+    if (!command_show(command, "totp_begin", json_object(), error))
+        return false;
+    fputs("Give this key to an authenticator app. Then run `jisr totp on CODE` with the code that it shows.\n", stderr);
+    return true;
+}
+
+static bool run_totp_off(const Command *command, GError **error)
+{
+    return command_show(command, "totp_off", json_object(), error);
 }
 
 static bool run_token_create(const Command *command, GError **error)
@@ -92,22 +98,22 @@ static bool run_token_create(const Command *command, GError **error)
 
 static bool run_token_list(const Command *command, GError **error)
 {
-    return show(command, "token_list", json_object(), error);
+    return command_show(command, "token_list", json_object(), error);
 }
 
 static bool run_token_revoke(const Command *command, GError **error)
 {
-    return show(command, "token_revoke", first_word(command, "name"), error);
+    return command_show(command, "token_revoke", first_word(command, "name"), error);
 }
 
 static bool run_grant_list(const Command *command, GError **error)
 {
-    return show(command, "grant_list", json_object(), error);
+    return command_show(command, "grant_list", json_object(), error);
 }
 
 static bool run_grant_revoke(const Command *command, GError **error)
 {
-    return show(command, "grant_revoke", first_word(command, "id"), error);
+    return command_show(command, "grant_revoke", first_word(command, "id"), error);
 }
 
 static bool run_client_add(const Command *command, GError **error)
@@ -115,21 +121,24 @@ static bool run_client_add(const Command *command, GError **error)
     json_t *args = first_word(command, "name");
     json_object_set_new(args, "redirect_uris", json_from_strv((const char *const *)command->words + 1));
     field_set_flag(args, "with_secret", field_flag(command->options, "secret"));
-    return show(command, "client_add", args, error);
+    return command_show(command, "client_add", args, error);
 }
 
 static bool run_client_list(const Command *command, GError **error)
 {
-    return show(command, "client_list", json_object(), error);
+    return command_show(command, "client_list", json_object(), error);
 }
 
 static bool run_client_remove(const Command *command, GError **error)
 {
-    return show(command, "client_remove", first_word(command, "id"), error);
+    return command_show(command, "client_remove", first_word(command, "id"), error);
 }
 
 const Verb access_verbs[] = {
     { "password", "", 0, 0, "Set the owner's password, from the terminal or stdin.", .run = run_password },
+    { "totp on", "[CODE]", 0, 1, "Print a key for an authenticator app; with its code, require codes at login.",
+      OPTIONS(OPTION_JSON), .run = run_totp_on },
+    { "totp off", "", 0, 0, "Stop requiring codes, as after losing the app.", .run = run_totp_off },
     { "token create", "NAME", 1, 1, "Print a new bearer token, for a client without OAuth.",
       OPTIONS({ "read-only", NULL, "Refuse it every change." }), .run = run_token_create },
     { "token list", "", 0, 0, "List the bearer tokens.", OPTIONS(OPTION_JSON), .run = run_token_list },

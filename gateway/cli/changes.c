@@ -1,20 +1,12 @@
 /* The owner's verbs for the ledger. */
 #include "gateway/cli/verb.h"
 
-static bool run(const Command *command, const char *action, json_t *args, GError **error)
-{
-    json_auto_t *result = command_owner(command, action, args, error);
-    if (result)
-        command_print(command, result);
-    return result != NULL;
-}
-
 static bool changes(const Command *command, GError **error)
 {
     const char *id = command->words[0];
     json_t *args = json_object();
     field_set_text(args, id && g_str_has_prefix(id, "chain_") ? "chain_id" : "change_id", id);
-    return run(command, "change_read", args, error);
+    return command_show(command, "change_read", args, error);
 }
 
 static bool undo(const Command *command, GError **error)
@@ -25,7 +17,7 @@ static bool undo(const Command *command, GError **error)
     field_set_flag(args, "and_later", field_flag(command->options, "and-later"));
     g_auto(GStrv) skip = g_strsplit(field_text_or(command->options, "skip", ""), ",", -1);
     json_object_set_new(args, "skip", json_from_strv((const char *const *)skip));
-    return run(command, "undo", args, error);
+    return command_show(command, "undo", args, error);
 }
 
 const Verb change_verbs[] = {

@@ -24,3 +24,11 @@ void command_print(const Command *command, const json_t *result)
     g_autofree char *visible = text_make_visible(text);
     g_print("%s", visible);
 }
+
+bool command_show(const Command *command, const char *action, json_t *args, GError **error)
+{
+    json_auto_t *result = command_owner(command, action, args, error);
+    if (result)
+        command_print(command, result);
+    return result != NULL;
+}

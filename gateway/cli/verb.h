@@ -39,3 +39,6 @@ json_t *command_owner(const Command *command, const char *action, json_t *args, 
 
 /* Prints a result: as JSON if --json was given, else in the text form. */
 void command_print(const Command *command, const json_t *result);
+
+/* Both of those. */
+bool command_show(const Command *command, const char *action, json_t *args, GError **error);

@@ -1,5 +1,6 @@
 #include "gateway/cli/cli.h"
 
+extern const Verb host_verbs[], audit_verbs[];
 extern const Verb change_verbs[];
 extern const Verb setup_verbs[], skill_verbs[];
 extern const Verb serve_verbs[], stdio_verbs[], call_verbs[], access_verbs[], chain_verbs[];
@@ -14,6 +15,8 @@ const Verb *const verb_subjects[] = {
     access_verbs,
     chain_verbs,
     change_verbs,
+    host_verbs,
+    audit_verbs,
     skill_verbs,
     NULL,
 };

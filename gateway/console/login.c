@@ -1,9 +1,10 @@
-/* Signing in and out. There is one account, so the form has one field. */
+/* Signing in and out. There is one account, so the form asks for no name. */
 #include "gateway/audit.h"
 #include "gateway/console/pages.h"
 #include "gateway/console/password.h"
 #include "gateway/console/session.h"
 #include "gateway/console/throttle.h"
+#include "gateway/console/totp.h"
 
 bool reply_login_first(Request *request)
 {
@@ -13,7 +14,7 @@ bool reply_login_first(Request *request)
 }
 
 /* Only a path of our own: browsers read both // and /\ as the start of another host, and skip white space. */
-static const char *destination(const json_t *parameters)
+const char *next_page(const json_t *parameters)
 {
     const char *next = field_text_or(parameters, "next", "");
     return g_regex_match_simple("^/(?![/\\\\])[!-~]*\\z", next, 0, 0) ? next : "/";
@@ -25,12 +26,17 @@ static bool reply_form(Request *request, unsigned status, const char *next, cons
     if (problem)
         html(page, "<p class=\"notice bad\" role=\"alert\">%s</p>", problem);
     html_form(page, "/login");
+    html_hidden(page, "next", next);
     html(page,
-         "<input type=\"hidden\" name=\"next\" value=\"%s\"><label for=\"password\">The owner's password</label>"
-         "<input id=\"password\" name=\"password\" type=\"password\" autocomplete=\"current-password\" required "
-         "autofocus><div class=\"actions\"><button class=\"primary\">Sign in</button></div></form>"
-         "<p class=\"aside\">Forgotten? Run <code>jisr password</code> on the gateway.</p>",
-         next);
+         "<label>The owner's password<input name=\"password\" type=\"password\" autocomplete=\"current-password\" "
+         "required autofocus></label>");
+    if (totp_is_on(request->gateway))
+        html(page, "<label>The code from your app<input name=\"code\" inputmode=\"numeric\" "
+                   "autocomplete=\"one-time-code\" required></label>");
+    html(page, "<div class=\"actions\"><button class=\"primary\">Sign in</button></div></form>"
+               "<p class=\"aside\">Forgotten? Run <code>jisr password</code> on the gateway.</p>");
+    if (totp_is_on(request->gateway))
+        html(page, "<p class=\"aside\">Lost the app? Run <code>jisr totp off</code> there.</p>");
     /* The next page may be an authorization request with a fault, which goes straight back to its client. */
     page_allow_leaving(page);
     return page_reply(page, status);
@@ -39,7 +45,7 @@ static bool reply_form(Request *request, unsigned status, const char *next, cons
 bool show_login(Request *request, GError **error)
 {
     return password_exists(request->gateway, error) &&
-           reply_form(request, MHD_HTTP_OK, destination(request_query(request)), NULL);
+           reply_form(request, MHD_HTTP_OK, next_page(request_query(request)), NULL);
 }
 
 static bool record(Request *request, const char *event, const char *outcome, GError **error)
@@ -60,6 +66,16 @@ static bool reply_too_early(Request *request, const char *next, int seconds)
     return reply_form(request, MHD_HTTP_TOO_MANY_REQUESTS, next, problem);
 }
 
+/* With codes on, the answer does not tell a guesser which of the two was wrong. */
+static bool check_credentials(Gateway *gateway, const json_t *form, GError **error)
+{
+    const char *password = field_text_or(form, "password", "");
+    if (!totp_is_on(gateway))
+        return password_check(gateway, password, error);
+    return (password_check(gateway, password, NULL) && totp_check(gateway, field_text_or(form, "code", ""), NULL)) ||
+           fail(error, JISR_ERROR_DENIED, "The password or the code is wrong. Each code works only once.");
+}
+
 bool post_login(Request *request, GError **error)
 {
     Db *db = request->gateway->db;
@@ -71,15 +87,15 @@ bool post_login(Request *request, GError **error)
     if (!password_exists(request->gateway, error) || !throttle_charge(db, &attempt, &wait, error))
         return false;
     if (wait > 0)
-        return reply_too_early(request, destination(form), wait);
+        return reply_too_early(request, next_page(form), wait);
 
     g_autoptr(GError) refusal = NULL;
-    if (!password_check(request->gateway, field_text_or(form, "password", ""), &refusal))
+    if (!check_credentials(request->gateway, form, &refusal))
         return record(request, "login", error_word(refusal), error) &&
-               reply_form(request, error_http_status(refusal), destination(form), refusal->message);
+               reply_form(request, error_http_status(refusal), next_page(form), refusal->message);
     g_autoptr(DbTransaction) transaction = db_begin(db, DB_SYNCED, error);
     return transaction && throttle_forgive(db, &attempt, error) && record(request, "login", "ok", error) &&
-           session_open(request, error) && db_commit(transaction, error) && reply_redirect(request, destination(form));
+           session_open(request, error) && db_commit(transaction, error) && reply_redirect(request, next_page(form));
 }
 
 bool post_logout(Request *request, GError **error)

@@ -2,6 +2,7 @@
 
 #include "base/asset.h"
 #include "base/digest.h"
+#include "gateway/owner/owner.h"
 
 #define ASSETS "gateway/console/assets/"
 #define POLICY                                                                                               \
@@ -23,23 +24,83 @@ void html(Page *page, const char *format, ...)
     g_string_append(page->text, markup);
 }
 
+static const struct Section {
+    const char *path, *label;
+    const char *const beneath[4]; /* the starts of the other paths that belong to it */
+    const char *icon;
+} sections[] = {
+    { "/", "Overview", { "/hosts/" }, "M4 11l8-7 8 7v9h-5v-6H9v6H4z" },
+    { "/approvals", "Approvals", { "/approve/" }, "M12 3l8 3v6c0 4-3 7.5-8 9-5-1.5-8-5-8-9V6zM8.5 12l2.5 2.5 4.5-5" },
+    { "/chains",
+      "Chains",
+      { "/changes/", "/undo/", "/jobs/" },
+      "M10 14a4 4 0 0 0 6 0l3-3a4.2 4.2 0 0 0-6-6l-1 1M14 10a4 4 0 0 0-6 0l-3 3a4.2 4.2 0 0 0 6 6l1-1" },
+    { "/files", "Files", { 0 }, "M3 6h7l2 2h9v11H3z" },
+    { "/clients", "Clients", { 0 }, "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4" },
+    { "/audit", "Audit", { 0 }, "M6 3h12v18H6zM9.5 8h5M9.5 12h5M9.5 16h3" },
+};
+
+static bool is_within(const struct Section *section, const char *path)
+{
+    for (const char *const *start = section->beneath; *start; start++)
+        if (g_str_has_prefix(path, *start))
+            return true;
+    return section->path[1] ? g_str_has_prefix(path, section->path) : g_str_equal(path, "/");
+}
+
+static void html_navigation(Page *page, const json_t *status)
+{
+    html(page, "<nav aria-label=\"Console\">");
+    for (const struct Section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
+        html(page,
+             "<a href=\"%s\" aria-current=\"%s\"><svg viewBox=\"0 0 24 24\" aria-hidden=\"true\"><path "
+             "d=\"%s\"/></svg>%s",
+             section->path, is_within(section, page->request->route->path) ? "page" : "false", section->icon,
+             section->label);
+        if (g_str_equal(section->path, "/approvals")) {
+            html(page, "<span id=\"count\" class=\"count\" data-live>");
+            if (field_flag(status, "waiting"))
+                html(page, "%d", (int)field_int(status, "waiting", 0));
+            html(page, "</span>");
+        }
+        html(page, "</a>");
+    }
+    html(page,
+         "</nav><a id=\"paused\" class=\"tag warn\" href=\"/\" data-live>%s</a>"
+         "<span id=\"offline\" class=\"tag bad\" hidden>Not up to date</span>",
+         field_flag(status, "paused") ? "Writes paused" : "");
+}
+
+/* Consent is one question, asked in the middle of a client's sign-in, and has no way out but its answers. */
+static bool is_console(const Request *request)
+{
+    return request->csrf && request->route && !g_str_equal(request->route->path, "/authorize");
+}
+
 Page *page_new(Request *request, const char *title)
 {
     Page *page = g_new(Page, 1);
     *page = (Page){ .request = request, .text = g_string_new(NULL) };
     html(page,
          "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
-         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">"
+         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1, viewport-fit=cover\">"
          "<meta name=\"color-scheme\" content=\"light dark\"><title>%s · Jisr</title>"
-         "<link rel=\"icon\" href=\"/assets/icon.svg\"><link rel=\"stylesheet\" href=\"/assets/console.css\"></head>\n"
-         "<body><header><a class=\"brand\" href=\"/\"><img src=\"/assets/icon.svg\" alt=\"\">Jisr</a>",
+         "<link rel=\"icon\" href=\"/assets/icon.svg\"><link rel=\"stylesheet\" href=\"/assets/console.css\">",
          title);
-    if (request->csrf) {
-        html_form(page, "/logout");
-        html(page, "<button class=\"quiet\">Sign out</button></form>");
+    if (is_console(request))
+        html(page, "<script type=\"module\" src=\"/assets/console.js\"></script>");
+    html(page, "</head>\n<body><header><a class=\"brand\" href=\"/\"><img src=\"/assets/icon.svg\" alt=\"\">Jisr</a>");
+    if (is_console(request)) {
+        json_auto_t *status = owner_run(request->gateway, VIA_CONSOLE, "status", NULL, NULL);
+        html_navigation(page, status);
     }
     html(page, "</header>\n<main><h1>%s</h1>\n", title);
     return page;
+}
+
+Request *page_request(const Page *page)
+{
+    return page->request;
 }
 
 void page_free(Page *page)
@@ -72,7 +133,10 @@ static void html_marking(Page *page, const char *text, bool (*marked)(gunichar))
         if (!marked(g_utf8_get_char(at)))
             continue;
         g_autofree char *before = g_strndup(plain, at - plain);
-        html(page, "%s<mark>U+%04X</mark>", before, g_utf8_get_char(at));
+        if (at[0] == '\r' && (at[1] == '\n' || !at[1]))
+            html(page, "%s<span class=\"cr\">␍</span>", before);
+        else
+            html(page, "%s<mark>U+%04X</mark>", before, g_utf8_get_char(at));
         plain = g_utf8_next_char(at);
     }
     html(page, "%s", plain);
@@ -81,8 +145,28 @@ static void html_marking(Page *page, const char *text, bool (*marked)(gunichar))
 void html_exact(Page *page, const char *text)
 {
     html(page, "<code dir=\"ltr\">");
-    html_marking(page, text, is_invisible);
+    html_visible(page, text);
     html(page, "</code>");
+}
+
+void html_block(Page *page, const char *text)
+{
+    /* A browser drops the line break that follows the tag, which must not be the text's own. */
+    html(page, "<pre dir=\"ltr\">\n");
+    html_visible(page, text);
+    html(page, "</pre>");
+}
+
+void html_visible(Page *page, const char *text)
+{
+    html_marking(page, text, is_invisible);
+}
+
+void html_phrase(Page *page, const char *text)
+{
+    html(page, "<bdi>");
+    html_marking(page, text, misleads);
+    html(page, "</bdi>");
 }
 
 void html_prose(Page *page, const char *text)
@@ -95,8 +179,13 @@ void html_prose(Page *page, const char *text)
 void html_form(Page *page, const char *action)
 {
     html(page, "<form method=\"post\" action=\"%s\">", action);
-    if (page->request->csrf)
-        html(page, "<input type=\"hidden\" name=\"csrf\" value=\"%s\">", page->request->csrf);
+    html_hidden(page, "csrf", page->request->csrf);
+}
+
+void html_hidden(Page *page, const char *name, const char *value)
+{
+    if (value)
+        html(page, "<input type=\"hidden\" name=\"%s\" value=\"%s\">", name, value);
 }
 
 void page_allow_leaving(Page *page)

@@ -182,5 +182,5 @@ bool serve_mcp(Request *request, G_GNUC_UNUSED GError **error)
     if (await_answer(exchange, FIRST_PROGRESS_SECONDS))
         return reply_answer(exchange);
     add_progress(exchange);
-    return reply_stream(request, read_events, exchange);
+    return reply_stream(request, EVENT_STREAM, read_events, exchange);
 }

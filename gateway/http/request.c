@@ -176,10 +176,10 @@ bool reply_problem(Request *request, unsigned status, const char *word, const ch
     return reply_json(request, status, problem);
 }
 
-bool reply_stream(Request *request, MHD_ContentReaderCallback read, void *data)
+bool reply_stream(Request *request, const char *type, MHD_ContentReaderCallback read, void *data)
 {
     reply_header(request, "X-Accel-Buffering", "no");
-    return reply_with(request, MHD_HTTP_OK, EVENT_STREAM,
+    return reply_with(request, MHD_HTTP_OK, type,
                       MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read, data, NULL));
 }
 

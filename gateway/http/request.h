@@ -72,8 +72,8 @@ bool reply_redirect(Request *request, const char *location);
 /* {"error": word, "error_description": description}, which is OAuth's form and serves for every API. */
 bool reply_problem(Request *request, unsigned status, const char *word, const char *description);
 
-/* Server-sent events. `read` blocks until it has bytes; `data` must outlive the reply, as by request_keep. */
-bool reply_stream(Request *request, MHD_ContentReaderCallback read, void *data);
+/* A body of unknown length. `read` blocks until it has bytes; `data` must outlive the reply, as by request_keep. */
+bool reply_stream(Request *request, const char *type, MHD_ContentReaderCallback read, void *data);
 
 /* Hands the reply to the library. */
 enum MHD_Result reply_send(Request *request);

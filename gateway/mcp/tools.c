@@ -1,4 +1,5 @@
 /* tools/list and tools/call. */
+#include "gateway/mcp/elicit.h"
 #include "gateway/mcp/progress.h"
 #include "gateway/mcp/running.h"
 #include "gateway/tools/call.h"
@@ -57,10 +58,14 @@ json_t *mcp_tools_call(McpRequest *request)
     deadline.cancelled = running_is_cancelled;
     deadline.data = running;
 
+    elicit_await(request, &deadline);
     g_autoptr(GError) error = NULL;
     json_auto_t *result = dispatch(request->peer->gateway, request->peer->who, name,
                                    json_object_get(request->params, "arguments"), &deadline, &error);
     request->abandoned = running_is_cancelled(running);
+    json_t *question = elicit_approval(request, result, error);
+    if (question)
+        return question;
     if (result)
         return from_result(result);
     const Tool *tool = tool_find(name);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "chain/view.h"
 #include "gateway/console/password.h"
+#include "gateway/console/totp.h"
 #include "gateway/oauth/clients.h"
 #include "gateway/oauth/grants.h"
 #include "gateway/oauth/redirect.h"
@@ -65,6 +66,21 @@ static json_t *end_grant(Gateway *gateway, const char *noun, const char *name, c
 static json_t *set_password(Gateway *gateway, json_t *args, GError **error)
 {
     return password_set(gateway, field_text(args, "password"), error) ? json_pack("{s:s}", "password", "set") : NULL;
+}
+
+static json_t *begin_totp(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
+{
+    return totp_begin(gateway, error);
+}
+
+static json_t *confirm_totp(Gateway *gateway, json_t *args, GError **error)
+{
+    return totp_confirm(gateway, field_text(args, "code"), error) ? json_pack("{s:s}", "totp", "on") : NULL;
+}
+
+static json_t *end_totp(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
+{
+    return totp_turn_off(gateway, error) ? json_pack("{s:s}", "totp", "off") : NULL;
 }
 
 static json_t *create_token(Gateway *gateway, json_t *args, GError **error)
@@ -152,7 +168,12 @@ static json_t *remove_client(Gateway *gateway, json_t *args, GError **error)
 
 const OwnerAction access_actions[] = {
     { "password_set", "Set the owner's password, and sign every browser out.", true,
-      PARAMS({ "password", PARAM_TEXT, REQUIRED, "The new password.", .secret = true }), set_password },
+      PARAMS({ "password", PARAM_TEXT, REQUIRED, "The new password.", .secret = true }), set_password,
+      .terminal_only = true },
+    { "totp_begin", "Make a key for an authenticator app.", true, PARAMS(), begin_totp },
+    { "totp_confirm", "Require that key's codes at each login.", true,
+      PARAMS({ "code", PARAM_TEXT, REQUIRED, "The code that the app shows now.", .secret = true }), confirm_totp },
+    { "totp_off", "Stop requiring codes.", true, PARAMS(), end_totp, .terminal_only = true },
     { "token_create", "Make a bearer token for a client without OAuth.", true,
       PARAMS({ "name", PARAM_TEXT, REQUIRED, "What the token is for." },
              { "read_only", PARAM_FLAG, OPTIONAL, "Whether it is refused every change." }),

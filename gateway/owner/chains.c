@@ -13,6 +13,13 @@
 #define PAGE_MAX 500
 #define COVER_SECONDS_DEFAULT 900
 
+/* The name is the client's own claim. A grant that has been revoked has only its id left. */
+static void name_client(Gateway *gateway, json_t *view, const char *grant)
+{
+    json_auto_t *row = db_row(gateway->db, NULL, "SELECT name FROM grants WHERE grant_id = ?", grant);
+    field_set_text(view, "client", field_text_or(row, "name", grant));
+}
+
 static json_t *list_chains(Gateway *gateway, json_t *args, GError **error)
 {
     ChainQuery query = {
@@ -33,6 +40,7 @@ static json_t *get_chain(Gateway *gateway, json_t *args, GError **error)
         return NULL;
     json_object_set_new(view, "scope", scope_explain(chain->scope));
     field_set_text(view, "grant", chain->grant);
+    name_client(gateway, view, chain->grant);
     json_object_del(view, "next");
     return g_steal_pointer(&view);
 }
@@ -70,6 +78,7 @@ static json_t *list_covers(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError 
 static json_t *get_approval(Gateway *gateway, json_t *args, GError **error)
 {
     json_t *approval = approval_get(gateway->chains, field_text(args, "id"), error);
+    name_client(gateway, approval, field_text(approval, "grant_id"));
     forecast_snapshot(gateway, approval);
     return approval;
 }

@@ -2,17 +2,13 @@
 #include "chain/ledger.h"
 #include "gateway/owner/owner.h"
 #include "gateway/tools/call.h"
-#include "gateway/tools/dispatch.h"
 
 /* The owner's terminal can wait longer than an assistant's client. */
 #define UNDO_SECONDS 600
 
-static const Principal owner = { .grant = "owner", .name = "the owner", .owner = true };
-
 static json_t *read_changes(Gateway *gateway, json_t *args, GError **error)
 {
-    Deadline deadline = deadline_in(CALL_SECONDS);
-    return dispatch(gateway, &owner, "change_read", args, &deadline, error);
+    return owner_call(gateway, "change_read", args, CALL_SECONDS, error);
 }
 
 static json_t *undo(Gateway *gateway, json_t *args, GError **error)
@@ -26,8 +22,7 @@ static json_t *undo(Gateway *gateway, json_t *args, GError **error)
     const char *key = chain ? "chain" : field_flag(args, "and_later") ? "to" : "change_id";
     json_auto_t *call = json_pack("{s:s, s:s}", key, id, "host", chain ? chain->host : field_text(change, "host"));
     field_copy(call, args, "dry_run", "skip", NULL);
-    Deadline deadline = deadline_in(UNDO_SECONDS);
-    return dispatch(gateway, &owner, "change_undo", call, &deadline, error);
+    return owner_call(gateway, "change_undo", call, UNDO_SECONDS, error);
 }
 
 const OwnerAction change_actions[] = {

@@ -1,18 +1,18 @@
 #include "gateway/owner/owner.h"
 
 #include "gateway/audit.h"
+#include "gateway/tools/dispatch.h"
 #include "gateway/tools/params.h"
 
-static const OwnerAction *const subjects[] = {
-    chain_actions, change_actions, access_actions, setup_actions, skill_actions,
+const OwnerAction *const owner_subjects[] = {
+    chain_actions, change_actions, access_actions, setup_actions, skill_actions, host_actions, audit_actions, NULL,
 };
 
 const OwnerAction *owner_find(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
-        for (const OwnerAction *action = subjects[i]; action->name; action++)
-            if (g_strcmp0(action->name, name) == 0)
-                return action;
+    FOR_ACTION(action)
+    if (g_strcmp0(action->name, name) == 0)
+        return action;
     return NULL;
 }
 
@@ -39,15 +39,24 @@ json_t *owner_run(Gateway *gateway, const char *via, const char *name, json_t *a
     const OwnerAction *action = owner_find(name);
     if (!action)
         return fail_null(error, JISR_ERROR_NOT_FOUND, "The gateway has no action \"%.80s\".", name ?: "");
+    if (action->terminal_only && (g_str_equal(via, VIA_CONSOLE) || g_str_equal(via, VIA_API)))
+        return fail_null(error, JISR_ERROR_DENIED, "%s can be done only with the jisr command on the gateway.", name);
     json_auto_t *checked = params_check(action->params, name, args, error);
     if (!checked)
         return NULL;
 
     GError *failure = NULL;
     json_t *result = action->run(gateway, checked, &failure);
-    if (action->changes)
+    if (action->changes && !field_flag(checked, "dry_run"))
         record(gateway, via, action, checked, result, failure);
     if (failure)
         g_propagate_error(error, failure);
     return result;
+}
+
+json_t *owner_call(Gateway *gateway, const char *tool, json_t *args, double seconds, GError **error)
+{
+    static const Principal owner = { .grant = "owner", .name = "the owner", .owner = true };
+    Deadline deadline = deadline_in(seconds);
+    return dispatch(gateway, &owner, tool, args, &deadline, error);
 }

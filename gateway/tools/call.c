@@ -15,8 +15,11 @@ bool call_needs(Call *call, GError **error, const char *format, ...)
     if (!call->chain)
         return fail(error, JISR_ERROR_NO_CHAIN,
                     "This needs the chain_id of an approved chain with \"%s\" in its scope. Call chain_start.", entry);
-    return (call->tool->effect == EFFECT_WRITE || gate_open(call->gateway->chains, call->chain, error)) &&
-           gate_covers(call->chain, entry, error);
+    bool granted = (call->tool->effect == EFFECT_WRITE || gate_open(call->gateway->chains, call->chain, error)) &&
+                   gate_covers(call->chain, entry, error);
+    if (granted && !json_has_text(call->needed, entry))
+        json_array_append_new(call->needed, json_string(entry));
+    return granted;
 }
 
 static json_t *exchange(Call *call, const char *op, RemoteEffect effect, const Message *request, GBytes **ret_body,

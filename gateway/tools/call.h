@@ -16,6 +16,8 @@ struct Call {
     Deadline deadline;
     Host *host;   /* for TOOL_HOST, and whenever there is a chain */
     Chain *chain; /* or NULL */
+    /* The scope entries that call_needs has granted. */
+    json_t *needed;
     /* Writes only. The dispatcher adds the id to the result. */
     char *change_id;
     const char *change_kind;

@@ -2,6 +2,7 @@
 
 #include "chain/consent.h"
 #include "chain/gate.h"
+#include "chain/scope.h"
 #include "gateway/tools/listing.h"
 #include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
@@ -64,6 +65,8 @@ static json_t *subject_of(Call *call, CallPreview *preview, GError **error)
         json_object_set_new(subject, "paths", paths_read(call));
     if (really_writes(call) && call->tool->flags & TOOL_PREVIEWS && !add_preview(call, preview, subject, error))
         return NULL;
+    if (json_array_size(call->needed) > 0)
+        json_object_set_new(subject, "scope", scope_explain(call->needed));
     return g_steal_pointer(&subject);
 }
 

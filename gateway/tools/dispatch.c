@@ -14,6 +14,7 @@
 static void call_clear(Call *call)
 {
     json_decref(call->args);
+    json_decref(call->needed);
     g_clear_pointer(&call->chain, chain_free);
     g_free(call->change_id);
 }
@@ -172,6 +173,7 @@ json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_
         .who = who,
         .tool = tool_find(tool),
         .args = json_incref(args),
+        .needed = json_array(),
         .deadline = *deadline,
         .budget = CALL_BUDGET,
     };

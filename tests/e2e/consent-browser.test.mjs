@@ -40,7 +40,7 @@ describe('in Chromium', needsBrowser, () => {
   }
 
   async function assertSound(page) {
-    assert.equal(await page.locator('main img, script').count(), 0);
+    assert.equal(await page.locator('main img, main script').count(), 0);
     assert.ok((await page.locator('main').innerText()).includes(MARKUP));
     assert.ok(await page.evaluate('document.documentElement.scrollWidth <= innerWidth'));
     assert.deepEqual(await seriousViolations(page), []);

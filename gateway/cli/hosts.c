@@ -1,0 +1,48 @@
+/* The owner's verbs for what goes on at the hosts. */
+#include "gateway/cli/verb.h"
+#include "gateway/exposed.h"
+
+#include <stdio.h>
+
+/* Arguments that hold --host, and the command's first word under `key`. */
+static json_t *arguments(const Command *command, const char *key)
+{
+    json_t *args = json_object();
+    field_copy(args, command->options, "host", NULL);
+    field_set_text(args, key, command->words[0]);
+    return args;
+}
+
+static bool run_status(const Command *command, GError **error)
+{
+    return command_show(command, "status", json_object(), error);
+}
+
+static bool run_exposed(const Command *command, GError **error)
+{
+    if (field_flag(command->options, "json"))
+        return command_show(command, "exposed_list", arguments(command, "host"), error);
+    json_auto_t *exposed = command_owner(command, "exposed_list", arguments(command, "host"), error);
+    if (!exposed)
+        return false;
+    g_autofree char *text = exposed_text(exposed);
+    puts(text ?: "No readable file under the roots looks like real data.");
+    return true;
+}
+
+static bool run_jobs(const Command *command, GError **error)
+{
+    return command_show(command, field_flag(command->options, "stop") ? "job_stop" : "job_read",
+                        arguments(command, "job_id"), error);
+}
+
+const Verb host_verbs[] = {
+    { "status", "", 0, 0, "Tell what waits, whether writes are paused, and the state of each link.",
+      OPTIONS(OPTION_JSON), .run = run_status },
+    { "exposed", "[HOST]", 0, 1, "List the readable files that look like real data.", OPTIONS(OPTION_JSON),
+      .run = run_exposed },
+    { "jobs", "[ID]", 0, 1, "List a host's jobs, or show one with its output.",
+      OPTIONS(OPTION_JSON, { "host", "NAME", "List this host's." }, { "stop", NULL, "End that job." }),
+      .run = run_jobs },
+    { 0 },
+};

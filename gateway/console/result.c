@@ -1,0 +1,173 @@
+#include "gateway/console/result.h"
+
+#include "gateway/console/parts.h"
+
+/* The lines that remain of the present hunk. By counting them, a file's own "--- " is never taken for a header. */
+typedef struct {
+    gint64 old, new;
+} Hunk;
+
+static gint64 count_after(const char *header, char sign)
+{
+    const char *range = strchr(header, sign);
+    const char *comma = range ? strpbrk(range, ", ") : NULL;
+    return comma && *comma == ',' ? g_ascii_strtoll(comma + 1, NULL, 10) : 1;
+}
+
+static const char *class_of(const char *line, Hunk *hunk)
+{
+    if ((hunk->old > 0 || hunk->new > 0) && *line && strchr("+- ", *line)) {
+        hunk->old -= *line != '+';
+        hunk->new -= *line != '-';
+        return *line == '+' ? "add" : *line == '-' ? "del" : "same";
+    }
+    if (g_str_has_prefix(line, "@@ "))
+        *hunk = (Hunk){ count_after(line, '-'), count_after(line, '+') };
+    return g_str_has_prefix(line, "--- ") || g_str_has_prefix(line, "+++ ") ? "file" : "note";
+}
+
+static void html_diff(Page *page, const char *diff)
+{
+    g_auto(GStrv) lines = g_strsplit(diff, "\n", -1);
+    Hunk hunk = { 0 };
+    html(page, "<div class=\"diff\" dir=\"ltr\">");
+    for (char **line = lines; *line; line++) {
+        const char *class = class_of(*line, &hunk);
+        bool is_header = g_str_equal(class, "file");
+        if (is_header && **line == '-' && line[1] && g_str_has_prefix(line[1], "+++ ")) {
+            html(page, "<div class=\"file\">");
+            html_visible(page, (g_str_equal(line[1], "+++ /dev/null") ? line[0] : line[1]) + strlen("+++ "));
+            html(page, "</div>");
+            line++;
+        } else if (**line) {
+            html(page, "<div class=\"%s\">", class);
+            html_visible(page, *line);
+            html(page, "</div>");
+        }
+    }
+    html(page, "</div>");
+}
+
+static void html_value(Page *page, const json_t *value);
+
+static void html_table(Page *page, const json_t *columns, const json_t *rows)
+{
+    html(page, "<div class=\"table\" tabindex=\"0\" role=\"group\" aria-label=\"Rows\"><table><tr>");
+    FOR_JSON(column, columns) {
+        html(page, "<th scope=\"col\">");
+        html_visible(page, json_string_value(column) ?: field_text(column, "name"));
+        html(page, "</th>");
+    }
+    FOR_JSON(row, rows) {
+        html(page, "</tr><tr>");
+        FOR_JSON(cell, row) {
+            html(page, "<td>");
+            html_value(page, cell);
+            html(page, "</td>");
+        }
+    }
+    html(page, "</tr></table></div>");
+}
+
+static bool is_table(const json_t *object, const json_t *value)
+{
+    return json_is_array(json_object_get(object, "columns")) && json_is_array(json_array_get(value, 0));
+}
+
+static bool has_table(json_t *object)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value)
+        if (is_table(object, value))
+            return true;
+    return false;
+}
+
+static void html_value(Page *page, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    if (json_is_object(value)) {
+        html_fields(page, value, NULL);
+    } else if (json_array_size(value) > 0) {
+        html(page, "<ul class=\"values\">");
+        FOR_JSON(item, value) {
+            html(page, "<li>");
+            html_value(page, item);
+            html(page, "</li>");
+        }
+        html(page, "</ul>");
+    } else if (text && *text) {
+        (strchr(text, '\n') ? html_block : html_exact)(page, text);
+    } else {
+        g_autofree char *encoded = json_encode(value);
+        html(page, "<span class=\"%s\">%s</span>", json_is_number(value) ? "" : "aside",
+             text || json_is_array(value) ? "(empty)" : encoded);
+    }
+}
+
+void html_fields(Page *page, const json_t *object, const char *const *shown)
+{
+    json_auto_t *fields = json_copy((json_t *)object);
+    for (; shown && *shown; shown++)
+        json_object_del(fields, *shown);
+    if (has_table(fields))
+        json_object_del(fields, "columns");
+    if (json_object_size(fields) == 0)
+        return;
+    html(page, "<dl class=\"fields\">");
+    const char *key;
+    json_t *value;
+    json_object_foreach(fields, key, value) {
+        bool is_diff = g_str_equal(key, "diff") && json_is_string(value);
+        html(page, "<div><dt>");
+        html_visible(page, key);
+        html(page, "</dt><dd>");
+        if (is_diff)
+            html_diff(page, json_string_value(value));
+        else if (is_table(object, value))
+            html_table(page, json_object_get(object, "columns"), value);
+        else
+            html_value(page, value);
+        html(page, "</dd></div>");
+    }
+    html(page, "</dl>");
+}
+
+/* Rows of {path | summary, action | why, detail?}. */
+static void html_items(Page *page, const char *heading, const json_t *items)
+{
+    if (json_array_size(items) == 0)
+        return;
+    html(page, "<h2>%s</h2><ul class=\"rows\">", heading);
+    FOR_JSON(item, items) {
+        html(page, "<li><div class=\"split\">");
+        html_exact(page, field_text(item, "path") ?: field_text(item, "summary"));
+        html_state(page, field_text(item, "action"));
+        html(page, "</div><p class=\"aside\">");
+        html_visible(page, field_text(item, "detail") ?: field_text(item, "why"));
+        html(page, "</p></li>");
+    }
+    html(page, "</ul>");
+}
+
+void html_change(Page *page, const json_t *change, const char *const *shown)
+{
+    FOR_TEXT(flag, json_object_get(change, "flags"))
+        html_notice(page, "warn", flag);
+    if (field_flag(change, "diff_truncated"))
+        html_notice(page, "warn", "The diff is too long, and only its start is shown.");
+    html_items(page, "Cannot be undone, and stays", json_object_get(change, "not_undone"));
+    html_items(page, "Files", json_object_get(change, "files"));
+    if (field_text(change, "diff"))
+        html_diff(page, field_text(change, "diff"));
+    html_items(page, "Left as it is", json_object_get(change, "left"));
+
+    json_auto_t *rest = json_copy((json_t *)change);
+    for (const char *const *key = SHOWN("flags", "diff", "diff_truncated", "not_undone", "files", "left", "dry_run");
+         *key; key++)
+        json_object_del(rest, *key);
+    if (field_flag(change, "diff_truncated"))
+        json_object_del(rest, "more");
+    html_fields(page, rest, shown);
+}
