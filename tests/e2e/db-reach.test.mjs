@@ -1,0 +1,49 @@
+// Reaching databases that demand TLS, live in a container, or belong to another account.
+import assert from 'node:assert/strict';
+import { chownSync, readdirSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { DB_PASSWORD, needsEngine, startDatabase } from '../support/databases.mjs';
+import { needsRoot } from '../support/needs.mjs';
+import { startWorld } from '../support/world.mjs';
+
+let world;
+const answers = async () => assert.deepEqual((await world.call('db_query', { sql: 'SELECT 1' })).rows, [['1']]);
+
+before(async () => (world = await startWorld({ env: ({ root }) => ({ MAIN_PATH: join(root, 'bin') }) })));
+after(() => world?.close());
+
+for (const engine of ['mysql', 'postgres'])
+  test(`${engine} is reached over TLS, and in a container`, needsEngine[engine], async () => {
+    const db = await startDatabase(world.scratch, engine, { tls: true });
+    const other = await startDatabase(world.scratch, 'sqlite');
+    const stranger = join(dirname(other.path), 'other.crt');
+    const request = 'req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=other -out'.split(' ');
+    await world.scratch.output('openssl', [...request, stranger]);
+    const url = (query) => `DATABASE_URL="${engine}://app:${DB_PASSWORD}@localhost:${db.port}/shop?${query}"\n`;
+    for (const query of ['', `sslmode=verify-ca&sslrootcert=${db.cert}`]) {
+      world.write('.env', url(query));
+      await answers();
+    }
+    for (const query of ['sslmode=disable', `sslmode=verify-ca&sslrootcert=${stranger}`]) {
+      world.write('.env', url(query));
+      await world.refused('unreachable', 'db_query', { sql: 'SELECT 1' });
+    }
+
+    const network = { Networks: { shop: { Aliases: ['db'], IPAddress: '127.0.0.1' } } };
+    const inspected = JSON.stringify([{ Name: '/shop-db-1', NetworkSettings: network }]);
+    world.write('bin/docker', `#!/bin/sh\nif [ "$1" = ps ]; then echo 1a; else echo '${inspected}'; fi\n`, { mode: 0o755 });
+    world.write('.env', `${db.env()}DB_HOST=db\n`);
+    await answers();
+  });
+
+test("SQLite's side files belong to the database's owner", needsRoot, async () => {
+  const db = await startDatabase(world.scratch, 'sqlite');
+  await db.sql('PRAGMA journal_mode = WAL; CREATE TABLE t (n);');
+  const folder = dirname(db.path);
+  for (const path of [folder, db.path]) chownSync(path, 65534, 65534);
+  world.write('.env', db.env());
+  await world.call('db_query', { sql: 'SELECT * FROM t' });
+  const files = readdirSync(folder).filter((name) => name.startsWith('shop'));
+  assert.deepEqual(files.map((name) => statSync(join(folder, name)).uid), [65534, 65534, 65534]);
+});
