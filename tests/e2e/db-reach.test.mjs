@@ -32,7 +32,9 @@ for (const engine of ['mysql', 'postgres'])
 
     const network = { Networks: { shop: { Aliases: ['db'], IPAddress: '127.0.0.1' } } };
     const inspected = JSON.stringify([{ Name: '/shop-db-1', NetworkSettings: network }]);
-    world.write('bin/docker', `#!/bin/sh\nif [ "$1" = ps ]; then echo 1a; else echo '${inspected}'; fi\n`, { mode: 0o755 });
+    world.write('bin/docker', `#!/bin/sh\nif [ "$1" = ps ]; then echo 1a; else echo '${inspected}'; fi\n`, {
+      mode: 0o755,
+    });
     world.write('.env', `${db.env()}DB_HOST=db\n`);
     await answers();
   });
@@ -45,5 +47,8 @@ test("SQLite's side files belong to the database's owner", needsRoot, async () =
   world.write('.env', db.env());
   await world.call('db_query', { sql: 'SELECT * FROM t' });
   const files = readdirSync(folder).filter((name) => name.startsWith('shop'));
-  assert.deepEqual(files.map((name) => statSync(join(folder, name)).uid), [65534, 65534, 65534]);
+  assert.deepEqual(
+    files.map((name) => statSync(join(folder, name)).uid),
+    [65534, 65534, 65534],
+  );
 });

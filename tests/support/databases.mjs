@@ -30,21 +30,51 @@ async function certificate(scratch, dir, as) {
   return { key, cert };
 }
 
-const dotenv = (connection, port) => (user = 'app') =>
-  `DB_CONNECTION=${connection}\nDB_HOST=127.0.0.1\nDB_PORT=${port}\nDB_DATABASE=shop\nDB_USERNAME=${user}\nDB_PASSWORD=${DB_PASSWORD}\n`;
+const dotenv =
+  (connection, port) =>
+  (user = 'app') =>
+    `DB_CONNECTION=${connection}\nDB_HOST=127.0.0.1\nDB_PORT=${port}\nDB_DATABASE=shop\nDB_USERNAME=${user}\nDB_PASSWORD=${DB_PASSWORD}\n`;
 
 async function startMariadb(scratch, { tls }) {
   const port = await freePort();
   const { dir, as } = serverFolder(scratch, `mariadb-${port}`);
   const socket = join(dir, 'socket');
-  const common = ['--no-defaults', `--datadir=${dir}/data`, '--innodb-log-file-size=8M', '--innodb-flush-method=nosync', `--tmpdir=${dir}`];
-  await scratch.output('mariadb-install-db', [...common, '--skip-test-db', '--auth-root-authentication-method=normal'], as);
+  const common = [
+    '--no-defaults',
+    `--datadir=${dir}/data`,
+    '--innodb-log-file-size=8M',
+    '--innodb-flush-method=nosync',
+    `--tmpdir=${dir}`,
+  ];
+  await scratch.output(
+    'mariadb-install-db',
+    [...common, '--skip-test-db', '--auth-root-authentication-method=normal'],
+    as,
+  );
   const { key, cert } = tls ? await certificate(scratch, dir, as) : {};
   const secure = tls ? [`--ssl-key=${key}`, `--ssl-cert=${cert}`, '--require-secure-transport'] : [];
-  const program = scratch.start('mariadbd', [...common, `--port=${port}`, '--bind-address=127.0.0.1', `--socket=${socket}`, '--character-set-server=utf8mb4', ...secure], as);
+  const program = scratch.start(
+    'mariadbd',
+    [
+      ...common,
+      `--port=${port}`,
+      '--bind-address=127.0.0.1',
+      `--socket=${socket}`,
+      '--character-set-server=utf8mb4',
+      ...secure,
+    ],
+    as,
+  );
   await program.ready(() => program.stderr.includes('ready for connections'));
-  const client = (input, ...args) => scratch.output('mariadb', ['--no-defaults', '-uroot', '-S', socket, '-NB', '--default-character-set=utf8mb4', ...args], { input });
-  await client(`CREATE DATABASE shop; GRANT ALL ON shop.* TO app IDENTIFIED BY '${DB_PASSWORD}'; GRANT ALL ON *.* TO admin IDENTIFIED BY '${DB_PASSWORD}';`);
+  const client = (input, ...args) =>
+    scratch.output(
+      'mariadb',
+      ['--no-defaults', '-uroot', '-S', socket, '-NB', '--default-character-set=utf8mb4', ...args],
+      { input },
+    );
+  await client(
+    `CREATE DATABASE shop; GRANT ALL ON shop.* TO app IDENTIFIED BY '${DB_PASSWORD}'; GRANT ALL ON *.* TO admin IDENTIFIED BY '${DB_PASSWORD}';`,
+  );
   return { port, socket, cert, env: dotenv('mysql', port), sql: (input) => client(input, 'shop') };
 }
 
@@ -52,21 +82,56 @@ async function startPostgres(scratch, { tls }) {
   const port = await freePort();
   const { dir, as } = serverFolder(scratch, `postgres-${port}`);
   const bin = (name) => join(POSTGRES, readdirSync(POSTGRES).sort().at(-1), 'bin', name);
-  await scratch.output(bin('initdb'), ['-D', `${dir}/data`, '-U', 'admin', '-E', 'UTF8', '--no-sync', '--auth=trust'], as);
+  await scratch.output(
+    bin('initdb'),
+    ['-D', `${dir}/data`, '-U', 'admin', '-E', 'UTF8', '--no-sync', '--auth=trust'],
+    as,
+  );
   const rules = join(dir, 'hba.conf');
-  await scratch.output('tee', [rules], { input: `local all all trust\n${tls ? 'hostssl' : 'host'} all all 127.0.0.1/32 scram-sha-256\n`, ...as });
+  await scratch.output('tee', [rules], {
+    input: `local all all trust\n${tls ? 'hostssl' : 'host'} all all 127.0.0.1/32 scram-sha-256\n`,
+    ...as,
+  });
   const { key, cert } = tls ? await certificate(scratch, dir, as) : {};
-  const settings = ['listen_addresses=127.0.0.1', 'fsync=off', 'shared_buffers=16MB', 'dynamic_shared_memory_type=mmap', `hba_file=${rules}`, ...(tls ? ['ssl=on', `ssl_key_file=${key}`, `ssl_cert_file=${cert}`] : [])];
-  const program = scratch.start(bin('postgres'), ['-D', `${dir}/data`, '-p', port, '-k', dir, ...settings.flatMap((setting) => ['-c', setting])], as);
+  const settings = [
+    'listen_addresses=127.0.0.1',
+    'fsync=off',
+    'shared_buffers=16MB',
+    'dynamic_shared_memory_type=mmap',
+    `hba_file=${rules}`,
+    ...(tls ? ['ssl=on', `ssl_key_file=${key}`, `ssl_cert_file=${cert}`] : []),
+  ];
+  const program = scratch.start(
+    bin('postgres'),
+    ['-D', `${dir}/data`, '-p', port, '-k', dir, ...settings.flatMap((setting) => ['-c', setting])],
+    as,
+  );
   await program.ready(() => program.stderr.includes('ready to accept connections') && isListening(port));
-  const client = (input, user, database) => scratch.output(bin('psql'), ['-XqAt', '-F\t', '-vON_ERROR_STOP=1', '-h', dir, '-p', port, '-U', user, database], { input });
-  await client(`CREATE ROLE app LOGIN PASSWORD '${DB_PASSWORD}'; ALTER ROLE admin PASSWORD '${DB_PASSWORD}'; CREATE DATABASE shop OWNER app;`, 'admin', 'postgres');
-  return { port, socket: join(dir, `.s.PGSQL.${port}`), cert, env: dotenv('pgsql', port), sql: (input) => client(input, 'app', 'shop') };
+  const client = (input, user, database) =>
+    scratch.output(bin('psql'), ['-XqAt', '-F\t', '-vON_ERROR_STOP=1', '-h', dir, '-p', port, '-U', user, database], {
+      input,
+    });
+  await client(
+    `CREATE ROLE app LOGIN PASSWORD '${DB_PASSWORD}'; ALTER ROLE admin PASSWORD '${DB_PASSWORD}'; CREATE DATABASE shop OWNER app;`,
+    'admin',
+    'postgres',
+  );
+  return {
+    port,
+    socket: join(dir, `.s.PGSQL.${port}`),
+    cert,
+    env: dotenv('pgsql', port),
+    sql: (input) => client(input, 'app', 'shop'),
+  };
 }
 
 function startSqlite(scratch) {
   const path = join(scratch.folder('sqlite'), 'shop.sqlite');
-  return { path, env: () => `DB_CONNECTION=sqlite\nDB_DATABASE=${path}\n`, sql: (input) => scratch.output('sqlite3', ['-bail', '-tabs', '-cmd', '.timeout 5000', path], { input }) };
+  return {
+    path,
+    env: () => `DB_CONNECTION=sqlite\nDB_DATABASE=${path}\n`,
+    sql: (input) => scratch.output('sqlite3', ['-bail', '-tabs', '-cmd', '.timeout 5000', path], { input }),
+  };
 }
 
 /**

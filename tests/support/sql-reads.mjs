@@ -7,7 +7,10 @@ import { needsEngine, startDatabase } from './databases.mjs';
 import { waitFor } from './wait.mjs';
 import { startWorld } from './world.mjs';
 
-export const CASES = readFileSync(new URL('sql.jsonl', import.meta.url), 'utf8').trim().split('\n').map((line) => JSON.parse(line));
+export const CASES = readFileSync(new URL('sql.jsonl', import.meta.url), 'utf8')
+  .trim()
+  .split('\n')
+  .map((line) => JSON.parse(line));
 
 const SCHEMA = `
   CREATE TABLE users (id int PRIMARY KEY, name varchar(50), email varchar(50), updated_at timestamp NULL);
@@ -41,24 +44,32 @@ export function testReads(engine) {
         world.write('.env', db.env(user));
         for (const { sql, expect, why } of CASES.filter((row) => row.engine === engine)) {
           const { isError, content } = await world.raw('db_query', { sql });
-          assert.equal(isError ? content[0].text.split(':')[0] : 'read', expect === 'read' ? 'read' : 'refused', `${why}: ${content[0].text}`);
+          assert.equal(
+            isError ? content[0].text.split(':')[0] : 'read',
+            expect === 'read' ? 'read' : 'refused',
+            `${why}: ${content[0].text}`,
+          );
         }
       });
 
     test('the engine alone refuses writes, even to an admin', async () => {
       world.write('.env', db.env('admin'));
       await world.scratch.output(`${BUILD}/tests/unit/sql-engine`, [], { env: { APP_ENV: world.path('.env') } });
+      world.write('.env', db.env());
     });
 
     test('values are exact', async () => {
       const blob = engine === 'postgres' ? "'\\x00ff'::bytea" : "x'00ff'";
-      const { columns, rows } = await query(`SELECT 9007199254740993 AS a, total AS a, updated_at, email, '', ${blob} FROM users JOIN orders ON user_id = users.id`);
+      const { columns, rows } = await query(
+        `SELECT 9007199254740993 AS a, total AS a, updated_at, email, '', ${blob} FROM users JOIN orders ON user_id = users.id`,
+      );
       assert.deepEqual(rows, [['9007199254740993', '19.25', '2024-03-31 02:30:00', null, '', "x'00ff'"]]);
       assert.deepEqual([columns[0].name, columns[1].name], ['a', 'a']);
     });
 
     test('hidden columns are masked, or the statement is refused', async () => {
-      for (const sql of ['SELECT * FROM accounts', 'SELECT a.password AS p, phone FROM accounts a']) assert.doesNotMatch(JSON.stringify(await query(sql)), /-value/);
+      for (const sql of ['SELECT * FROM accounts', 'SELECT a.password AS p, phone FROM accounts a'])
+        assert.doesNotMatch(JSON.stringify(await query(sql)), /-value/);
       for (const sql of [
         'SELECT * FROM sessions',
         'SELECT 1 FROM users, sessions',
@@ -66,10 +77,18 @@ export function testReads(engine) {
         "SELECT id FROM accounts WHERE phone LIKE 'p%'",
         "SELECT 1, 'a', 'b', 2 UNION SELECT * FROM accounts",
         'WITH x(a, b, c, d) AS (SELECT * FROM accounts) SELECT c FROM x',
-        ...({ postgres: ['SELECT to_json(a) FROM accounts a', 'SELECT a.to_json FROM accounts a', 'SELECT c FROM accounts x(a, b, c)', 'SELECT * FROM pg_authid'] }[engine] ?? []),
+        ...({
+          postgres: [
+            'SELECT to_json(a) FROM accounts a',
+            'SELECT a.to_json FROM accounts a',
+            'SELECT c FROM accounts x(a, b, c)',
+            'SELECT * FROM pg_authid',
+          ],
+        }[engine] ?? []),
       ])
         await world.refused('hidden', 'db_query', { sql });
-      const ordinary = 'WITH o AS (SELECT * FROM orders) SELECT a.sessions FROM o JOIN accounts a ON a.id = o.id WHERE password IS NOT NULL';
+      const ordinary =
+        'WITH o AS (SELECT * FROM orders) SELECT a.sessions FROM o JOIN accounts a ON a.id = o.id WHERE password IS NOT NULL';
       assert.deepEqual((await query(ordinary)).rows, [['3']]);
     });
 
@@ -86,9 +105,19 @@ export function testReads(engine) {
     if (RUNNING[engine])
       test('a cancelled call stops the query on the server', async () => {
         const count = async () => (await db.sql(RUNNING[engine])).trim();
-        const call = { jsonrpc: '2.0', id: 'slow', method: 'tools/call', params: { name: 'db_query', arguments: { sql: ENDLESS, timeout_s: 45 } } };
-        const headers = { authorization: `Bearer ${world.token}`, 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
-        const send = (body) => fetch(world.mcpUrl, { method: 'POST', headers, body: JSON.stringify(body) }).then((reply) => reply.text());
+        const call = {
+          jsonrpc: '2.0',
+          id: 'slow',
+          method: 'tools/call',
+          params: { name: 'db_query', arguments: { sql: ENDLESS, timeout_s: 45 } },
+        };
+        const headers = {
+          authorization: `Bearer ${world.token}`,
+          'content-type': 'application/json',
+          accept: 'application/json, text/event-stream',
+        };
+        const send = (body) =>
+          fetch(world.mcpUrl, { method: 'POST', headers, body: JSON.stringify(body) }).then((reply) => reply.text());
         const answer = send(call);
         await waitFor('its start', async () => (await count()) === '1');
         await send({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 'slow' } });
@@ -99,14 +128,20 @@ export function testReads(engine) {
     test('the schema tells enough for a join', async () => {
       const { tables, foreign_keys } = await world.call('db_schema', {});
       assert.equal(tables.find((table) => table.name === 'users').columns, 'id (key), name, email, updated_at');
-      assert.deepEqual(foreign_keys.map(({ from, to }) => [from, to]), [['orders.user_id', 'users.id']]);
+      assert.deepEqual(
+        foreign_keys.map(({ from, to }) => [from, to]),
+        [['orders.user_id', 'users.id']],
+      );
       const one = await world.call('db_schema', { table: 'orders' });
       assert.deepEqual([one.columns.length, one.indexes[0].columns, one.foreign_keys.length], [4, 'id', 1]);
     });
 
     test('a query is a check of a chain', async () => {
       await world.chain({ checks: [{ sql: 'SELECT status FROM orders', expect: 'paid' }], until: 'SECURITY' });
-      await assert.rejects(world.chain({ checks: [{ sql: 'SELECT status FROM orders', expect: 'lost' }], until: 'SECURITY' }), /check_failed/);
+      await assert.rejects(
+        world.chain({ checks: [{ sql: 'SELECT status FROM orders', expect: 'lost' }], until: 'SECURITY' }),
+        /check_failed/,
+      );
     });
 
     if (engine !== 'sqlite')
