@@ -165,11 +165,15 @@ static bool learn_alias(Watch *watch, int at, GError **error)
     int alias = (join ? sql->tokens[at].partner : at) + 1;
     alias += sql_is(sql, alias, "*");
     alias += sql_is(sql, alias, "as");
-    if (!sql_is_name(sql, alias) ||
+    /* Elsewhere some of these words can be an alias, and taking a keyword for one does no harm. */
+    bool keyword =
+        sql->engine == ENGINE_POSTGRES &&
         sql_is(sql, alias,
                "where join inner left right full cross natural on using group order having limit offset fetch "
-               "union intersect except window for returning tablesample") ||
-        sql_is(sql, at - 1, "into") || (sql_is(sql, alias, "set") && sql_is(sql, 0, "update")))
+               "union intersect except window for returning tablesample");
+    if (keyword || (!sql_is_name(sql, alias) && sql_token(sql, alias)->kind != TOKEN_STRING) ||
+        sql_is(sql, at - 1, "into") || sql_is(sql, 0, "alter") ||
+        (sql_is(sql, alias, "set") && sql_is(sql, 0, "update") && sql->tokens[alias].parent < 0))
         return true;
     json_object_set_new(watch->guarded, sql->tokens[alias].folded, json_true());
     sql->tokens[alias].is_table = true;
@@ -244,6 +248,11 @@ static bool check_token(Watch *watch, int at, GError **error)
     bool whole = sql_is(sql, at + 1, ".") ? !has(watch, watch->plain, at + 2) && !sql_is(sql, at + 2, "*") &&
                                                 !words_have("ctid xmin xmax tableoid", sql_token(sql, at + 2)->folded)
                                           : !sql_is(sql, at - 1, "as by .") && !sql_is(sql, at + 1, "(");
+    if (sql->engine == ENGINE_POSTGRES && whole && sql_is(sql, at + 1, "."))
+        return fail(error, JISR_ERROR_HIDDEN,
+                    "%.60s has no column \"%.60s\", and a function of its whole row would see hidden columns. Nothing "
+                    "was run. Call db_schema for the names.",
+                    sql->tokens[at].text, sql_token(sql, at + 2)->text);
     return !(sql->engine == ENGINE_POSTGRES ? whole : names_table(sql, at)) ||
            refuse(watch, at, "stands for a whole row, hidden columns included", error);
 }
@@ -258,7 +267,8 @@ json_t *judge_hidden(const Sql *sql, const json_t *columns, const Hiding *hiding
             return NULL;
     if (!json_object_size(hidden))
         return json_object();
-    for (int at = 0; at < sql->count; at++)
+    /* Backwards, so that an alias is not itself taken for a table with an alias. */
+    for (int at = sql->count; at-- > 0;)
         if (sql->tokens[at].is_table && !learn_alias(&watch, at, error))
             return NULL;
     for (int at = 0; at < sql->count; at++)

@@ -172,21 +172,39 @@ typedef struct {
     bool in_query, in_from, table_next;
 } Level;
 
+/* PostgreSQL takes any keyword for a column's name after AS, and most even without it. */
+static bool is_label(const Sql *sql, int at)
+{
+    return sql->engine == ENGINE_POSTGRES && sql->tokens[at].kind == TOKEN_WORD && !sql_is(sql, 0, "create") &&
+           ((sql_is(sql, at - 1, "as") && !sql_is(sql, at - 2, "as")) ||
+            (sql_is(sql, at, "table") && sql_is(sql, at + 1, ", from")));
+}
+
+/* Only words that can name no table's alias count. */
+static bool ends_tables(const Sql *sql, int at)
+{
+    return sql_is(sql, at, "select where having") || (sql_is(sql, at, "group order") && !sql_is(sql, at - 1, "for")) ||
+           (sql_is(sql, at, "set returning") && sql->tokens[at].parent < 0 && sql_is(sql, 0, "insert update delete") &&
+            (sql_is(sql, at, "set") ? sql_is(sql, at + 2, "= . [") || sql_is(sql, at + 1, "(")
+                                    : sql->engine != ENGINE_MYSQL));
+}
+
 /* Follows the clauses just far enough to know where tables are named. */
 static void follow_clause(Sql *sql, int at, Level *level)
 {
+    if (is_label(sql, at))
+        return;
     bool expected = level->table_next;
     bool from = sql_is(sql, at, "from") && level->in_query &&
                 !(sql_is(sql, at - 1, "distinct") && sql_is(sql, at - 2, "is not"));
-    level->in_query |= sql_is(sql, at, "select delete update");
-    if (from || sql_is(sql, at, "table into") || (sql_is(sql, at, "update") && !sql_is(sql, at - 1, "for key")))
+    level->in_query |= sql_is(sql, at, "select") || (at == 0 && sql_is(sql, at, "delete update"));
+    if (from || sql_is(sql, at, at ? "table into" : "table update"))
         level->in_from = level->table_next = true;
-    else if (sql_is(sql, at, "select where having set returning") ||
-             (sql_is(sql, at, "group order") && !sql_is(sql, at - 1, "for")))
+    else if (ends_tables(sql, at))
         level->in_from = level->table_next = false;
-    else if (sql_is(sql, at, ", join straight_join"))
+    else if (sql_is(sql, at, ", join straight_join") || (sql_is(sql, at, "using") && sql_is(sql, 0, "delete")))
         level->table_next = level->in_from;
-    else if (!sql_is(sql, at, ". only") && !sql_is(sql, at + 1, "."))
+    else if (!sql_is(sql, at, sql->engine == ENGINE_POSTGRES ? ". only" : ".") && !sql_is(sql, at + 1, "."))
         level->table_next = false;
     sql->tokens[at].is_table = expected && !level->table_next && !sql_is(sql, at, "select with values");
 }

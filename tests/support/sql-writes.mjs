@@ -183,7 +183,21 @@ export function testWrites(engine) {
       assert.match(await world.refused('conflict', 'change_undo', { chain_id, change_id }), /rows of pets/);
       await db.sql('DELETE FROM pets WHERE owner = 3;');
       await undo({ change_id });
+      await undo(
+        await write("UPDATE people SET name = 'x', password = 'y' WHERE id = 1").then(({ change_id }) => ({
+          change_id,
+        })),
+      );
       assert.equal(await names(), 'Amal\nBadr\n');
+    });
+
+    test('the owner can approve what cannot be undone', async () => {
+      const bold = await world.chain({ scope: ['db:irreversible', 'db:skip-backup', 'table:loose'] });
+      await write('INSERT INTO loose VALUES (1)', { chain_id: bold });
+      const { change_id } = await write('ALTER TABLE loose ADD extra int', { chain_id: bold });
+      assert.equal(await db.sql('SELECT n FROM loose WHERE extra IS NULL;'), '1\n');
+      await world.refused('unsupported', 'change_undo', { chain_id: bold, change_id });
+      await world.refused('refused', 'db_write', { chain_id: bold, sql: 'DROP DATABASE shop' });
     });
 
     /** After a cut, the ledger must come to agree with the table, and an applied change must be undoable. */

@@ -66,8 +66,7 @@ static char *statement_head(const Write *write)
                        NULL);
 }
 
-/* MySQL has no RETURNING. The rows are those that the transaction sees now and did not see before, which its snapshot
- * keeps apart from everyone else's; they are sought from the first generated key on, or among the given keys. */
+/* The condition for the keys that VALUES spells out, or NULL unless it gives them all as plain values. */
 static char *inserted_keys(const Write *write)
 {
     const Sql *sql = write->edit.sql;
@@ -103,6 +102,8 @@ static char *generated_keys(const Write *write)
     return condition ? g_string_free(condition, false) : NULL;
 }
 
+/* MySQL has no RETURNING. The rows are those that the transaction sees now and did not see before, which its snapshot
+ * keeps apart from everyone else's; they are sought from the first generated key on, or among the given keys. */
 static bool insert_without_returning(Write *write, const char *head, GError **error)
 {
     g_autofree char *given = inserted_keys(write), *condition = given ? g_strdup(given) : generated_keys(write);

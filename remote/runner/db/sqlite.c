@@ -127,7 +127,8 @@ static bool run_step(sqlite3 *db, const json_t *step, json_t *results, GError **
     static const char *const types[] = { "", "integer", "real", "text", "blob", "null" };
     for (int i = 0; i < count; i++)
         rows_add_column(&rows, sqlite3_column_name(statement, i),
-                        sqlite3_column_decltype(statement, i) ?: types[sqlite3_column_type(statement, i)]);
+                        sqlite3_column_decltype(statement, i)
+                            ?: types[state == SQLITE_ROW ? sqlite3_column_type(statement, i) : SQLITE_NULL]);
     while (state == SQLITE_ROW) {
         for (int i = 0; i < count; i++)
             add_value(&rows, statement, i);
