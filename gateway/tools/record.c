@@ -39,6 +39,8 @@ static char *summarise(const Call *call)
     for (size_t i = 0; i < G_N_ELEMENTS(telling); i++)
         if (field_text(args, telling[i]))
             g_string_append_printf(line, " %s", field_text(args, telling[i]));
+    FOR_TEXT(word, json_object_get(args, "args"))
+        g_string_append_printf(line, " %s", word);
     return g_strdelimit(text_shorten(line->str, SUMMARY_LIMIT), "\r\n\t", ' ');
 }
 

@@ -5,6 +5,7 @@ extern const Tool tool_bundle_read, tool_chain_advance, tool_chain_note, tool_ch
 extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_read;
 extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_file_write;
 extern const Tool tool_db_query, tool_db_schema, tool_db_write;
+extern const Tool tool_redis_read, tool_redis_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
 extern const Tool tool_config_check;
@@ -32,6 +33,8 @@ const Tool *const tools[] = {
     &tool_db_schema,
     &tool_db_query,
     &tool_db_write,
+    &tool_redis_read,
+    &tool_redis_write,
 
     &tool_change_read,
     &tool_change_undo,

@@ -2,6 +2,7 @@
 #include "base/digest.h"
 #include "base/fd.h"
 #include "remote/runner/db/db.h"
+#include "remote/runner/dump/dump.h"
 #include "remote/runner/process/keeper.h"
 #include "remote/runner/process/pool.h"
 #include "remote/runner/serve.h"
@@ -80,11 +81,8 @@ static const struct {
     int arguments;
     bool (*run)(char **args, GError **error);
 } verbs[] = {
-    { "serve", 1, serve },
-    { "keep", 0, keeper_main },
-    { "sqlite", 1, sqlite_main },
-    { "hash", 1, print_hash },
-    { "version", 0, print_version },
+    { "serve", 1, serve },    { "keep", 0, keeper_main }, { "sqlite", 1, sqlite_main },
+    { "dump", 0, dump_main }, { "hash", 1, print_hash },  { "version", 0, print_version },
 };
 
 int main(int argc, char **argv)

@@ -1,3 +1,4 @@
+#include "remote/runner/dump/dump.h"
 #include "remote/runner/job/job.h"
 #include "remote/runner/op.h"
 #include "remote/runner/process/exec.h"
@@ -6,7 +7,7 @@
 #include "remote/runner/validate/check.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops, validate_ops,
+    read_ops, write_ops, db_ops, dump_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops, validate_ops,
 };
 
 const Op *op_find(const char *name)

@@ -15,6 +15,7 @@ const SAMPLES = {
   file_manage: () => ({ action: 'delete', path: 'app/index.html' }),
   backup_create: () => ({ kind: 'files', target: 'app' }),
   db_write: () => ({ sql: 'DELETE FROM orders WHERE id = 1' }),
+  redis_write: () => ({ args: ['DEL', 'cache:home'] }),
   change_undo: ({ change_id }) => ({ change_id }),
 };
 

@@ -1,7 +1,9 @@
 #include "gateway/tools/change/kind.h"
 
 #include "gateway/tools/change/files.h"
+#include "gateway/tools/db/dump.h"
 #include "gateway/tools/db/rows.h"
+#include "gateway/tools/redis/change.h"
 #include "gateway/tools/shell/change.h"
 #include "gateway/tools/shell/job_tools.h"
 
@@ -12,7 +14,7 @@ static const ChangeKind irreversible = {
 
 static const ChangeKind *const kinds[] = { &change_kind_files,  &change_kind_rows,    &change_kind_command,
                                            &change_kind_backup, &change_kind_discard, &change_kind_job_stop,
-                                           &irreversible };
+                                           &change_kind_redis,  &change_kind_dump,    &irreversible };
 
 const ChangeKind *change_kind_find(const char *name)
 {

@@ -1,5 +1,6 @@
 /* db_write: one statement, run on just the rows whose images were taken under lock. */
 #include "chain/scope.h"
+#include "gateway/tools/db/dump.h"
 #include "gateway/tools/db/rows.h"
 #include "remote/db/table.h"
 
@@ -170,12 +171,12 @@ static json_t *refuse_uncapturable(const char *why, GError **error)
 }
 
 /* Adds to `result` where the dump is. */
-static bool dump_first(Call *call, G_GNUC_UNUSED json_t *result, GError **error)
+static bool dump_first(Call *call, json_t *result, GError **error)
 {
-    return scope_covers(call->chain->scope, "db:skip-backup") ||
-           fail(error, JISR_ERROR_BACKUP_FAILED,
-                "This gateway cannot dump the database first, so nothing was run. Take a dump yourself, and add "
-                "\"db:skip-backup\" to the scope.");
+    json_auto_t *dump = dump_before(call, DUMP_FRESH, error);
+    if (json_is_object(dump))
+        json_object_set(result, "dump", dump);
+    return dump != NULL;
 }
 
 /* MySQL commits a change of schema by itself, and MyISAM commits everything, so a dry run runs nothing. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gateway/tools/change/files.h"
+#include "gateway/tools/db/dump.h"
 
 static json_t *args_of(const Call *call, const ChangeCommand *command)
 {
@@ -71,10 +72,15 @@ static void explain(json_t *result, const json_t *fence)
 
 json_t *change_run(Call *call, const ChangeCommand *command, GError **error)
 {
+    json_auto_t *dump = dump_before(call, DUMP_ONCE, error);
+    if (!dump)
+        return NULL;
     json_auto_t *args = args_of(call, command);
     JobTerms terms = command->terms;
     terms.timeout_s = terms.timeout_s ?: terms.background ? JOB_SECONDS_LIMIT : CHANGE_SECONDS_DEFAULT;
     json_auto_t *result = job_run(call, "command_run", args, command->input, &terms, error);
+    if (json_is_object(dump))
+        json_object_set(result, "dump", dump);
     if (!result || field_text(result, "job_id"))
         return g_steal_pointer(&result);
     const json_t *after = json_object_get(result, "after");

@@ -13,6 +13,9 @@ json_t *op_app_env(Request *request, GError **error);
 json_t *op_sqlite(Request *request, GError **error);
 bool sqlite_main(char **args, GError **error);
 
+/* Fails if opening the database would leave -wal and -shm files of our account, which lock the application out. */
+bool sqlite_check_account(const char *path, GError **error);
+
 /* Makes the body durable as the permit's change; and {"change_id"} brings it back. Loading an id that has no record
  * fails with JISR_ERROR_NOT_FOUND, and sees to it that it never gets one. */
 json_t *op_rows_save(Request *request, GError **error);

@@ -59,8 +59,7 @@ static int authorize(G_GNUC_UNUSED void *unused, int action, const char *first, 
     return loads || (action == SQLITE_ATTACH && (!first || *first)) ? SQLITE_DENY : SQLITE_OK;
 }
 
-/* Another account's -wal and -shm files would lock the application out. */
-static bool check_account(const char *path, GError **error)
+bool sqlite_check_account(const char *path, GError **error)
 {
     auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
@@ -88,7 +87,7 @@ static bool report(sqlite3 *db, GError **error)
 
 static bool open_file(const char *path, bool writable, Deadline *deadline, sqlite3 **db, GError **error)
 {
-    if (!check_account(path, error))
+    if (!sqlite_check_account(path, error))
         return false;
     if (sqlite3_open_v2(path, db, (writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) | SQLITE_OPEN_NOFOLLOW,
                         NULL) != SQLITE_OK)

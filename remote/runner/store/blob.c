@@ -128,3 +128,12 @@ bool blob_save(StoreWork *work, int fd, Content *ret_content, GError **error)
     bool copied = cloned ? disk_copy(draft.fd, -1, false, ret_content) : disk_copy(fd, draft.fd, true, ret_content);
     return (copied && draft_publish(&draft, ret_content)) || store_fail(work, error);
 }
+
+bool blob_save_made(StoreWork *work, BlobMaker *make, void *data, Content *ret_content, GError **error)
+{
+    g_auto(Draft) draft = draft_open(work);
+    if (draft.fd >= 0 && !make(work, draft.fd, data, error))
+        return false;
+    return (draft.fd >= 0 && disk_copy(draft.fd, -1, false, ret_content) && draft_publish(&draft, ret_content)) ||
+           store_fail(work, error);
+}

@@ -10,6 +10,10 @@ bool blob_save_bytes(StoreWork *work, GBytes *bytes, const Digest *digest, GErro
  * even if the file was being written meanwhile. */
 bool blob_save(StoreWork *work, int fd, Content *ret_content, GError **error);
 
+/* Saves what `make` writes to the file that it is given, and keeps nothing if that fails. `make` sees to the room. */
+typedef bool BlobMaker(StoreWork *work, int fd, void *data, GError **error);
+bool blob_save_made(StoreWork *work, BlobMaker *make, void *data, Content *ret_content, GError **error);
+
 /* Whether the store has this content intact, in which case it counts as saved by this work. */
 bool blob_keep(StoreWork *work, const Digest *digest);
 
