@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #define USER_STATE_DIR "~/.local/state/jisr-gateway"
+#define DOCUMENTATION_SITES \
+    "developer.mozilla.org,nginx.org,www.php.net,docs.docker.com,www.postgresql.org,dev.mysql.com,manpages.debian.org"
 #define DAY (24 * 3600)
 
 #define GATEWAY(field) offsetof(Settings, field)
@@ -47,6 +49,8 @@ static const Setting gateway_settings[] = {
     { "JISR_AUDIT_DAYS", GATEWAY(audit_days), SETTING_NUMBER, "365", .least = 1, .most = 36500 },
     { "JISR_START_SCAN", GATEWAY(start_scan), SETTING_SWITCH, "on" },
     { "JISR_JOB_AFTER", GATEWAY(job_after), SETTING_NUMBER, "45", .least = 1, .most = 45 },
+    { "JISR_FETCH_ALLOW", GATEWAY(fetch_allow), SETTING_WEB_HOST, DOCUMENTATION_SITES, .list = true },
+    { "JISR_BROWSER", GATEWAY(browser), SETTING_TEXT },
     { "JISR_CHAIN_TTL", GATEWAY(chain_ttl), SETTING_NUMBER, "21600", .least = 1, .most = 30 * DAY },
     { 0 },
 };

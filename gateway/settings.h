@@ -62,6 +62,8 @@ typedef struct {
     gint64 audit_days;
     bool start_scan;
     gint64 job_after;
+    GStrv fetch_allow;
+    char *browser;
 } Settings;
 
 /* `file` is NULL for ./.env, or else /etc/jisr/jisr.env. A bad value is named with its file and line. */

@@ -1,6 +1,7 @@
 #include "gateway/settings_value.h"
 
 #include "gateway/net/address.h"
+#include "gateway/net/url.h"
 
 #define URL_FLAGS (G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE)
 
@@ -87,6 +88,24 @@ static char *read_network(SettingsSource *source, const char *text)
                                                                             : read_address(source, text);
 }
 
+/* A site's URL is taken for its host, unless it has a path, which would promise a limit that is not kept. */
+static char *read_web_host(SettingsSource *source, const char *text)
+{
+    if (g_str_equal(text, "*") || g_ascii_strcasecmp(text, "none") == 0)
+        return g_strdup(*text == '*' ? "*" : "");
+    char *network = g_ascii_strcasecmp(text, "localhost") ? read_network(source, text) : NULL;
+    if (network)
+        return network;
+    const char *wildcard = g_str_has_prefix(text, "*.") ? "*." : "";
+    g_autofree char *whole = g_strconcat(strstr(text, "://") ? "" : "http://", text + strlen(wildcard), NULL);
+    g_autoptr(Url) url = strpbrk(text, "@?#") ? NULL : url_parse(whole, NULL);
+    if (!url || !g_str_equal(url->path, "/"))
+        return NULL;
+    bool has_port = g_regex_match_simple(":\\d+/?\\z", text, 0, 0);
+    g_autofree char *host = has_port ? url_authority(url->host, url->port) : g_strdup(url->host);
+    return g_strconcat(wildcard, host, NULL);
+}
+
 static char *read_fingerprint(G_GNUC_UNUSED SettingsSource *source, const char *text)
 {
     bool fits = g_regex_match_simple("^(?i:SHA256):[A-Za-z0-9+/]{43}=?\\z", text, 0, 0);
@@ -106,6 +125,8 @@ static const struct {
     [SETTING_BASE_URL] = { read_base_url, "an http or https URL with no login or query, such as https://example.com" },
     [SETTING_ADDRESS] = { read_address, "an IP address, such as 127.0.0.1" },
     [SETTING_NETWORK] = { read_network, "an IP address or a network, such as 172.16.0.0/12" },
+    [SETTING_WEB_HOST] = { read_web_host,
+                           "a host with no path, such as docs.example.com, *.example.com, 10.0.0.5:8080 or *" },
     [SETTING_FINGERPRINT] = { read_fingerprint, "a whole SHA256:… fingerprint, as ssh-keygen -l prints it" },
 };
 

@@ -15,6 +15,7 @@ typedef enum {
     SETTING_BASE_URL,    /* the same with no query, normalised, and with no final slash */
     SETTING_ADDRESS,     /* an IP address */
     SETTING_NETWORK,     /* the same, with an optional /length */
+    SETTING_WEB_HOST,    /* "*", a network, or a name, "*.name" or an address with an optional port; "none" is empty */
     SETTING_FINGERPRINT,
 } SettingKind;
 

@@ -114,6 +114,13 @@ bool remote_stream_check(RemoteStream *stream, GError **error)
     return !known.cut || fail_with(error, &known.cut);
 }
 
+bool remote_stream_await(RemoteStream *stream, const Deadline *deadline, GError **error)
+{
+    if (!link_await_stream(stream->link, &stream->exchange, deadline))
+        return fail(error, JISR_ERROR_TIMEOUT, "The host did not make the connection in time. Nothing was sent.");
+    return remote_stream_check(stream, error);
+}
+
 void remote_stream_free(RemoteStream *stream)
 {
     link_forget_stream(stream->link, &stream->exchange);

@@ -52,6 +52,8 @@ RemoteStream *remote_stream_adopt(Remote *remote, const char *op, const Message 
                                   int fd, GError **error);
 /* Fails, with the reason, if the op failed or the link was cut. Ask when the socket ends early. */
 bool remote_stream_check(RemoteStream *stream, GError **error);
+/* The same, once the op has answered: for a caller who must know that nothing it sends goes astray. */
+bool remote_stream_await(RemoteStream *stream, const Deadline *deadline, GError **error);
 /* Forgets the stream; the relay lasts until the socket is closed. */
 void remote_stream_free(RemoteStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RemoteStream, remote_stream_free)

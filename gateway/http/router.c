@@ -4,6 +4,7 @@
 #include "gateway/console/pages.h"
 #include "gateway/console/session.h"
 #include "gateway/http/traffic.h"
+#include "gateway/net/fetch.h"
 #include "gateway/oauth/grants.h"
 #include "gateway/oauth/problem.h"
 
@@ -39,6 +40,13 @@ static bool check_host(Request *request)
     return site_has_host(request->site, request_header(request, "Host")) ||
            refuse(request, MHD_HTTP_FORBIDDEN, "refused",
                   "The Host header does not name this gateway. Set JISR_PUBLIC_MCP_URL to the URL that clients use.");
+}
+
+/* However an assistant's web tool came here, it must see neither the console nor the metrics. */
+static bool check_agent(Request *request)
+{
+    return !strstr(request_header(request, "User-Agent") ?: "", FETCH_ASSISTANT_AGENT) ||
+           refuse(request, MHD_HTTP_FORBIDDEN, "refused", "This is Jisr's own address, which no tool may reach.");
 }
 
 /* The part of `path` that the route's * stands for, or NULL if the route is another. */
@@ -184,7 +192,8 @@ void router_check_size(Request *request, guint64 size)
 
 void router_admit(Request *request)
 {
-    if (check_host(request) && find_route(request) && check_origin(request) && check_guard(request))
+    if (check_agent(request) && check_host(request) && find_route(request) && check_origin(request) &&
+        check_guard(request))
         check_method(request);
 }
 

@@ -105,6 +105,11 @@ bool address_within_any(const Address *address, char *const *networks)
     return false;
 }
 
+bool address_is_local(const Address *address)
+{
+    return address_within_any(address, (char *[]){ "127.0.0.0/8", "0.0.0.0", "::/127", NULL });
+}
+
 bool address_is_public(const Address *address)
 {
     /* A NAT64 gateway passes the connection on to the IPv4 address in the last four bytes. */

@@ -22,5 +22,8 @@ char *address_subscriber(const Address *address);
 bool address_within(const Address *address, const char *network);
 bool address_within_any(const Address *address, char *const *networks);
 
+/* Loopback, or one of the unspecified addresses, which lead there too. */
+bool address_is_local(const Address *address);
+
 /* False for loopback, private, link-local, multicast and reserved addresses, also when IPv6 wraps one. */
 bool address_is_public(const Address *address);

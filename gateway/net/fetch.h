@@ -8,6 +8,9 @@
 #include "base/json.h"
 #include "gateway/net/address.h"
 
+/* In the User-Agent of every request that is made for an assistant. The gateway's own listener turns those away. */
+#define FETCH_ASSISTANT_AGENT "Jisr-Tools/"
+
 typedef struct {
     const char *url;            /* http or https */
     const char *method;         /* NULL for GET, or for POST if there is a body */
@@ -16,6 +19,14 @@ typedef struct {
     size_t limit; /* of the reply's body, after decompression; the rest is not read */
     /* Where it may connect besides public addresses, as for address_within; "::/0" is everywhere. */
     char *const *networks;
+    /* Judges each address in place of that rule, and says why it refuses one. */
+    bool (*guard)(const Address *address, void *data, GError **error);
+    void *guard_data;
+    /* A socket that was connected under the caller's own guard, and is taken. Nothing is then looked up. It must come
+     * from fetch_connect or fetch_socket_pair. */
+    int *connection;
+    bool any_certificate; /* for a connection that nobody can stand in the way of */
+    bool for_assistant;
 } Fetch;
 
 typedef struct {
@@ -32,5 +43,11 @@ Fetched *fetch_url(const Fetch *fetch, const Deadline *deadline, GError **error)
 void fetched_free(Fetched *fetched);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetched, fetched_free)
 
-/* The guard. */
+/* Only connects to the URL's host and port, under the same guard. Returns the socket, or -1. */
+int fetch_connect(const Fetch *fetch, const Deadline *deadline, char **ret_address, GError **error);
+
+/* Two ends of a connection within this process: one to fetch over, and one to relay somewhere. */
+bool fetch_socket_pair(int *ret_near, int *ret_far, GError **error);
+
+/* The guard, unless the Fetch has its own. */
 bool fetch_may_reach(const Fetch *fetch, const Address *address);

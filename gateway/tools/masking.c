@@ -61,7 +61,7 @@ static bool is_stale(HostSecrets *secrets)
 }
 
 /* A host that is down must not take with it the tools that find out why, so a failure leaves the last values. */
-static void refresh(const Call *call)
+void masking_refresh(const Call *call)
 {
     const Tool *tool = call->tool;
     if (!call->host || tool->effect == EFFECT_CHAIN || tool->any_chain || !is_stale(call->host->secrets))
@@ -73,7 +73,7 @@ static void refresh(const Call *call)
 
 json_t *mask_result(Call *call, json_t *result)
 {
-    refresh(call);
+    masking_refresh(call);
     json_auto_t *whole = result;
     json_auto_t *shown = json_copy(whole);
     json_object_del(shown, "image");

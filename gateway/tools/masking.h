@@ -11,6 +11,9 @@ void host_secrets_free(HostSecrets *secrets);
 void host_secrets_ask(HostSecrets *secrets, json_t *head);
 void host_secrets_learn(HostSecrets *secrets, json_t *head);
 
+/* Asks the host, unless it has spoken lately. For a handler that masks a text itself before it cuts it. */
+void masking_refresh(const Call *call);
+
 /* As last learned. `host` may be NULL. */
 Mask *host_mask(const Host *host);
 

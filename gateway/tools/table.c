@@ -9,6 +9,7 @@ extern const Tool tool_redis_read, tool_redis_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
 extern const Tool tool_config_check;
+extern const Tool tool_http_read, tool_http_write, tool_tls_check;
 
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
 /* clang-format off */
@@ -47,6 +48,9 @@ const Tool *const tools[] = {
     &tool_job_stop,
 
     &tool_config_check,
+    &tool_http_read,
+    &tool_http_write,
+    &tool_tls_check,
 
     NULL,
 };

@@ -326,6 +326,15 @@ void link_open_stream(Link *link, Exchange *exchange, const Parcel *request, int
     send_request(link, exchange, request, fd);
 }
 
+bool link_await_stream(Link *link, Exchange *exchange, const Deadline *deadline)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
+    while (!exchange->reply.head && !exchange->cut)
+        if (!deadline_wait(deadline, &exchange->changed, &link->lock))
+            return false;
+    return true;
+}
+
 void link_peek_stream(Link *link, const Exchange *exchange, Exchange *ret_copy)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);

@@ -31,6 +31,8 @@ void link_exchange(Link *link, Exchange *exchange, const Parcel *request, const 
 
 /* Sends the request, with a stream that takes `fd`, and does not wait. */
 void link_open_stream(Link *link, Exchange *exchange, const Parcel *request, int fd);
+/* Waits for `reply` or `cut`. False if the deadline comes first. */
+bool link_await_stream(Link *link, Exchange *exchange, const Deadline *deadline);
 /* Copies out what is known so far. */
 void link_peek_stream(Link *link, const Exchange *exchange, Exchange *ret_copy);
 void link_forget_stream(Link *link, Exchange *exchange);

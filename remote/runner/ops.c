@@ -5,9 +5,10 @@
 #include "remote/runner/setup/setup.h"
 #include "remote/runner/snapshot/run.h"
 #include "remote/runner/validate/check.h"
+#include "remote/runner/web/web.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops, dump_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops, validate_ops,
+    read_ops, write_ops, db_ops, dump_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops, validate_ops, web_ops,
 };
 
 const Op *op_find(const char *name)

@@ -16,6 +16,7 @@ const SAMPLES = {
   backup_create: () => ({ kind: 'files', target: 'app' }),
   db_write: () => ({ sql: 'DELETE FROM orders WHERE id = 1' }),
   redis_write: () => ({ args: ['DEL', 'cache:home'] }),
+  http_write: () => ({ url: 'http://127.0.0.1:1/' }),
   change_undo: ({ change_id }) => ({ change_id }),
 };
 

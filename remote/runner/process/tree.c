@@ -40,22 +40,26 @@ static bool read_status(int process, Status *ret_status)
 }
 
 /* No descendant can be the child of an outsider, so the line of parents leads here or to init. */
-static bool descends(Status status)
+static bool descends(Status status, pid_t keeper)
 {
-    pid_t self = getpid();
-    for (int depth = 0; depth < ANCESTOR_LIMIT && status.parent > 1 && status.parent != self; depth++) {
+    for (int depth = 0; depth < ANCESTOR_LIMIT && status.parent > 1 && status.parent != keeper; depth++) {
         auto_fd int parent = open_process(status.parent);
         if (!read_status(parent, &status))
             return false;
     }
-    return status.parent == self;
+    return status.parent == keeper;
+}
+
+bool tree_of_holds(pid_t keeper, pid_t pid)
+{
+    Status status;
+    auto_fd int process = open_process(pid);
+    return read_status(process, &status) && descends(status, keeper);
 }
 
 bool tree_holds(pid_t pid)
 {
-    Status status;
-    auto_fd int process = open_process(pid);
-    return read_status(process, &status) && descends(status);
+    return tree_of_holds(getpid(), pid);
 }
 
 typedef bool Visitor(pid_t pid, int process, const Status *status, int argument);
@@ -69,7 +73,7 @@ static unsigned visit_tree(Visitor *visit, int argument)
         pid_t pid = (pid_t)strtol(name, NULL, 10);
         auto_fd int process = pid > 0 ? open_process(pid) : -1;
         Status status;
-        if (process >= 0 && read_status(process, &status) && descends(status))
+        if (process >= 0 && read_status(process, &status) && descends(status, getpid()))
             count += visit(pid, process, &status, argument);
     }
     return count;

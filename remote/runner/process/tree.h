@@ -14,5 +14,8 @@ void tree_freeze(void);
 /* Whether the process or thread is one of them. */
 bool tree_holds(pid_t pid);
 
+/* The same for the descendants of another keeper. */
+bool tree_of_holds(pid_t keeper, pid_t pid);
+
 /* Whether the process group is in a session that one of them made. */
 bool tree_holds_group(pid_t group);
