@@ -245,7 +245,7 @@ static json_t *undo(Call *call, const json_t *changes, GError **error)
     FOR_JSON(saved, records)
         for (size_t i = json_array_size(json_object_get(saved, "steps")); !failure && i-- > 0;)
             undo_step(work, saved, json_array_get(json_object_get(saved, "steps"), i), steps, result, &failure);
-    if (error_is(failure, JISR_ERROR_UNSUPPORTED))
+    if (failure && error_is(failure, JISR_ERROR_UNSUPPORTED))
         return fail_null(error, JISR_ERROR_CONFLICT, "Nothing was undone, because now %s.", failure->message);
     if (failure ? !fail_with(error, &failure) : !rows_commit(work, steps, ids, error))
         return NULL;

@@ -6,7 +6,6 @@
 #include "base/fd.h"
 #include "remote/runner/access/rules.h"
 #include "remote/runner/db/db.h"
-#include "remote/wire/carrier.h"
 #include "remote/wire/rows.h"
 
 #include <fcntl.h>
