@@ -41,5 +41,6 @@ extern const Op read_ops[];
 extern const Op write_ops[];
 extern const Op db_ops[];
 extern const Op skill_ops[];
+extern const Op git_ops[];
 
 const Op *op_find(const char *name);

@@ -8,7 +8,8 @@
 #include "remote/runner/web/web.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops, dump_ops, exec_ops, change_command_ops, job_ops, skill_ops, setup_ops, validate_ops, web_ops,
+    read_ops, write_ops, db_ops,  dump_ops,  exec_ops,     change_command_ops,
+    job_ops,  skill_ops, git_ops, setup_ops, validate_ops, web_ops,
 };
 
 const Op *op_find(const char *name)

@@ -314,6 +314,8 @@ test('a git commit is undone with its repository', needsPrograms('git'), async (
   const change = await run(`echo two > f && ${commit} && git gc -q`);
   assert.equal(change.exit_code, 0, change.stderr);
   await undo(change);
+  // New objects stay, and the repository is whole without them.
+  assert.equal((await run('rm -f .git/objects/pack/pack-* && git fsck')).exit_code, 0);
   assert.deepEqual(describeTree(root), tree);
 });
 

@@ -3,6 +3,7 @@
 #include "gateway/tools/change/files.h"
 #include "gateway/tools/db/dump.h"
 #include "gateway/tools/db/rows.h"
+#include "gateway/tools/git/write.h"
 #include "gateway/tools/redis/change.h"
 #include "gateway/tools/shell/change.h"
 #include "gateway/tools/shell/job_tools.h"
@@ -14,7 +15,8 @@ static const ChangeKind irreversible = {
 
 static const ChangeKind *const kinds[] = { &change_kind_files,  &change_kind_rows,    &change_kind_command,
                                            &change_kind_backup, &change_kind_discard, &change_kind_job_stop,
-                                           &change_kind_redis,  &change_kind_dump,    &irreversible };
+                                           &change_kind_redis,  &change_kind_dump,    &change_kind_push,
+                                           &irreversible };
 
 const ChangeKind *change_kind_find(const char *name)
 {

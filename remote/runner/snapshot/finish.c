@@ -72,8 +72,23 @@ static void read_again(Finish *finish, const Item *item)
     leave(finish, item, "out of reach");
 }
 
+/* A new object stays in a repository that was there before: a ref that is not undone, such as a pushed branch's, may
+ * come to need it. */
+static bool joins_repository(const Finish *finish, const Item *item)
+{
+    const char *git = strstr(item->path, "/.git/");
+    const char *objects = git ? strstr(git, "/objects/") : NULL;
+    if (!objects || !g_regex_match_simple("^/objects/([0-9a-f]{2}(/[0-9a-f]{38,62})?|pack/pack-[0-9a-f]+\\.[a-z]+)$",
+                                          objects, G_REGEX_RAW, 0))
+        return false;
+    g_autofree char *store = g_strndup(item->path, objects + strlen("/objects") - item->path);
+    return manifest_find(finish->changes.before, store) != NULL;
+}
+
 static void compare(Finish *finish, const Item *before, const Item *after)
 {
+    if (!before && joins_repository(finish, after))
+        return;
     bool replaced = before && (!after || ((before->stamp.mode ^ after->stamp.mode) & S_IFMT));
     bool touched = !before || !after || memcmp(&before->stamp, &after->stamp, sizeof(Stamp)) != 0;
     if (before && before->class == CLASS_SAVED ? before != after : after && after->class == CLASS_SAVED)
