@@ -29,7 +29,7 @@ static Digest link_hash(const char *previous, const json_t *row)
 
 static json_t *read_ends(Db *db, GError **error)
 {
-    return db_row(db, error, "SELECT * FROM audit_ends");
+    return db_row(db, error, "SELECT *, (SELECT max(seq) FROM audit) AS last_seq FROM audit_ends");
 }
 
 bool audit_record(Db *db, DbDurability durability, const AuditEntry *entry, GError **error)
@@ -48,7 +48,8 @@ bool audit_record(Db *db, DbDurability durability, const AuditEntry *entry, GErr
     json_auto_t *ends = transaction ? read_ends(db, error) : NULL;
     if (!ends)
         return false;
-    gint64 seq = field_int(ends, "head_seq", 0) + 1;
+    /* The two differ only in a log that was tampered with, which must not stop the recording. */
+    gint64 seq = MAX(field_int(ends, "head_seq", 0), field_int(ends, "last_seq", 0)) + 1;
     gint64 now = clock_now();
     field_set_int(row, "seq", seq);
     field_set_int(row, "at", now);

@@ -95,12 +95,13 @@ static void describe_plan(Page *page, const json_t *approval)
     html_checklist(page, json_object_get(approval, "checklist"));
 }
 
-/* The arguments are folded away only behind a diff that is whole. */
+/* The arguments are folded away only behind a diff of files that is whole. */
 static void describe_call(Page *page, const json_t *approval)
 {
     const Tool *tool = tool_find(field_text(approval, "tool"));
     const json_t *preview = json_object_get(approval, "preview");
-    bool diff_tells_all = field_text(preview, "diff") && !field_flag(preview, "diff_truncated") &&
+    bool diff_tells_all = json_object_get(preview, "files") && field_text(preview, "diff") &&
+                          !field_flag(preview, "diff_truncated") &&
                           !strstr(field_text(preview, "diff"), " more bytes]") &&
                           !strstr(field_text(preview, "diff"), "\n(content not shown");
     if (diff_tells_all)

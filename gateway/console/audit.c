@@ -13,22 +13,18 @@
 
 static void offer_filters(Page *page, const json_t *query)
 {
-    static const char *const filters[][3] = {
-        { "tool", "Tool or event", "file_write" },
-        { "outcome", "Outcome", "denied" },
-        { "path", "Path holds", "" },
-        { "client", "Client", "" },
-        { "chain_id", "Chain", "chain_…" },
-        { "kind", "Kind", "login" },
+    static const char *const filters[][2] = {
+        { "tool", "Tool or event" }, { "outcome", "Outcome" }, { "path", "Path holds" },
+        { "client", "Client" },      { "chain_id", "Chain" },  { "kind", "Kind" },
     };
     bool filtered = json_object_size(query) > (json_object_get(query, "before") ? 1U : 0U);
     html(page, "<details class=\"section\" %s><summary>Filter</summary><form action=\"/audit\"><div class=\"filters\">",
          filtered ? "open" : "");
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
         html(page,
-             "<label>%s<input name=\"%s\" value=\"%s\" placeholder=\"%s\" list=\"%s\" autocapitalize=\"none\" "
+             "<label>%s<input name=\"%s\" value=\"%s\" list=\"%s\" autocapitalize=\"none\" "
              "spellcheck=\"false\"></label>",
-             filters[i][1], filters[i][0], field_text_or(query, filters[i][0], ""), filters[i][2], filters[i][0]);
+             filters[i][1], filters[i][0], field_text_or(query, filters[i][0], ""), filters[i][0]);
     html(page, "</div><datalist id=\"tool\">");
     for (const Tool *const *tool = tools; *tool; tool++)
         html(page, "<option value=\"%s\">", (*tool)->name);

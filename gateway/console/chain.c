@@ -86,10 +86,10 @@ static void show_report(Page *page, const json_t *chain)
     const json_t *checks = json_object_get(chain, "checks"), *steps = json_object_get(chain, "steps");
     const json_t *changes = json_object_get(chain, "changes");
     html(page,
-         "<h2>Report</h2><div class=\"card\"><p class=\"figures\"><span><strong>%zu</strong> changes made</span> "
+         "<h2>Report</h2><div class=\"card\"><p class=\"figures\"><span><strong>%zu</strong> change%s made</span> "
          "<span><strong>%zu</strong> undone</span> <span><strong>%zu of %zu</strong> checks passed</span></p>",
-         json_array_size(changes), count_in_state(changes, "undone"), count_in_state(checks, "passed"),
-         json_array_size(checks));
+         json_array_size(changes), json_array_size(changes) == 1 ? "" : "s", count_in_state(changes, "undone"),
+         count_in_state(checks, "passed"), json_array_size(checks));
     html_folded(page, field_text(json_array_get(steps, json_array_size(steps) - 1), "output"));
     html(page, "</div>");
 }

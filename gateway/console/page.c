@@ -157,9 +157,26 @@ void html_block(Page *page, const char *text)
     html(page, "</pre>");
 }
 
+#define RIGHT_TO_LEFT "\\p{Arabic}\\p{Hebrew}\\p{Syriac}\\p{Thaana}\\p{Nko}"
+
+static void *compile_phrase(G_GNUC_UNUSED void *data)
+{
+    return g_regex_new("[" RIGHT_TO_LEFT "]([" RIGHT_TO_LEFT "\\p{M} 0-9.,:!،؛؟ـ]*[" RIGHT_TO_LEFT "\\p{M}])?", 0, 0,
+                       NULL);
+}
+
+/* Each right-to-left phrase is set apart, or a browser would swap the parts of a path or a pipeline around it. */
 void html_visible(Page *page, const char *text)
 {
+    static GOnce phrase = G_ONCE_INIT;
+    size_t start = page->text->len;
     html_marking(page, text, is_invisible);
+    if (g_str_is_ascii(page->text->str + start))
+        return;
+    g_autofree char *isolated = g_regex_replace(g_once(&phrase, compile_phrase, NULL), page->text->str + start, -1, 0,
+                                                "<bdi>\\0</bdi>", 0, NULL);
+    if (isolated)
+        g_string_append(g_string_truncate(page->text, start), isolated);
 }
 
 void html_phrase(Page *page, const char *text)

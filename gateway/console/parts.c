@@ -209,11 +209,15 @@ void html_checklist(Page *page, const json_t *checklist)
     html(page, "</ul>");
 }
 
-static void open_row(Page *page, const char *folder, const char *id, const char *title)
+static void open_row(Page *page, const char *folder, const char *id, const char *title, const char *object)
 {
     g_autofree char *start = text_shorten(title ?: "", FOLDED_BYTES);
     html(page, "<li><a href=\"%s%s\">", folder, id);
     html_prose(page, g_strdelimit(start, "\r\n", ' '));
+    if (object) {
+        g_autofree char *brief = text_shorten(object, FOLDED_BYTES);
+        html_exact(page, brief);
+    }
     html(page, "<p class=\"meta\">");
 }
 
@@ -228,7 +232,7 @@ void html_chains(Page *page, const json_t *chains)
 {
     html(page, "<ul class=\"rows\">");
     FOR_JSON(chain, chains) {
-        open_row(page, "/chains/", field_text(chain, "chain_id"), field_text(chain, "task"));
+        open_row(page, "/chains/", field_text(chain, "chain_id"), field_text(chain, "task"), NULL);
         html_state(page, field_text(chain, "state"));
         if (!field_is(chain, "stage", "DONE"))
             html(page, "<span>at %s</span> ", field_text(chain, "stage"));
@@ -237,15 +241,24 @@ void html_chains(Page *page, const json_t *chains)
     html(page, "</ul>");
 }
 
+/* What tells one call from the tool's others, or NULL. */
+static const char *object_of(const json_t *request)
+{
+    const json_t *args = json_object_get(request, "arguments");
+    const char *object =
+        field_text(request, "covers") ?: field_text(json_array_get(json_object_get(args, "edits"), 0), "path");
+    for (const char *const *key = CHOICES("path", "command", "sql", "url", "unit", "container"); *key && !object; key++)
+        object = field_text(args, *key);
+    return object;
+}
+
 void html_requests(Page *page, const json_t *requests)
 {
     html(page, "<ul class=\"rows\">");
     FOR_JSON(request, requests) {
         const Tool *tool = tool_find(field_text(request, "tool"));
-        const json_t *args = json_object_get(request, "arguments");
-        const char *object = field_text(request, "covers") ?: field_text(args, "path") ?: field_text(args, "command");
-        g_autofree char *call = tool ? g_strjoin(": ", tool->title, object, NULL) : NULL;
-        open_row(page, "/approve/", field_text(request, "approval_id"), call ?: field_text(request, "task"));
+        open_row(page, "/approve/", field_text(request, "approval_id"),
+                 tool ? tool->title : field_text(request, "task"), object_of(request));
         Risks risks = risks_of(json_object_get(request, "scope"));
         html_state(page, field_text(request, "kind"));
         html_risks(page, !risks.lasting, risks.secrets);

@@ -16,14 +16,46 @@ static gint64 count_after(const char *header, char sign)
 
 static const char *class_of(const char *line, Hunk *hunk)
 {
-    if ((hunk->old > 0 || hunk->new > 0) && *line && strchr("+- ", *line)) {
-        hunk->old -= *line != '+';
-        hunk->new -= *line != '-';
-        return *line == '+' ? "add" : *line == '-' ? "del" : "same";
-    }
     if (g_str_has_prefix(line, "@@ "))
         *hunk = (Hunk){ count_after(line, '-'), count_after(line, '+') };
-    return g_str_has_prefix(line, "--- ") || g_str_has_prefix(line, "+++ ") ? "file" : "note";
+    if (!strchr("+- ", *line))
+        return "note";
+    hunk->old -= *line != '+';
+    hunk->new -= *line != '-';
+    return *line == '+' ? "add" : *line == '-' ? "del" : "same";
+}
+
+/* The one file or table that these two lines name, or NULL if they are no such header. */
+static const char *header_of(char *const *line)
+{
+    if (!g_str_has_prefix(line[0], "--- ") || !line[1] || !g_str_has_prefix(line[1], "+++ "))
+        return NULL;
+    const char *old = line[0] + strlen("--- "), *new = line[1] + strlen("+++ ");
+    if (g_str_equal(new, "/dev/null"))
+        return old;
+    return g_str_equal(old, new) || g_str_equal(old, "/dev/null") ? new : NULL;
+}
+
+static json_t *row_on(const char *line, char sign)
+{
+    return line && line[0] == sign && line[1] == '{' ? json_decode(line + 1, strlen(line + 1), NULL) : NULL;
+}
+
+/* A database row, with the values marked that differ from the `other` side's. */
+static void html_row(Page *page, char sign, json_t *row, const json_t *other)
+{
+    html(page, "%c", sign);
+    const char *column;
+    json_t *value;
+    json_object_foreach(row, column, value) {
+        g_autofree char *encoded = json_encode(value);
+        html(page, "<span class=\"cell %s\">",
+             other && !json_equal(value, json_object_get(other, column)) ? "differs" : "");
+        html_visible(page, column);
+        html(page, ": ");
+        html_visible(page, encoded);
+        html(page, "</span> ");
+    }
 }
 
 static void html_diff(Page *page, const char *diff)
@@ -31,19 +63,20 @@ static void html_diff(Page *page, const char *diff)
     g_auto(GStrv) lines = g_strsplit(diff, "\n", -1);
     Hunk hunk = { 0 };
     html(page, "<div class=\"diff\" dir=\"ltr\">");
+    bool of_rows = g_str_has_prefix(diff, "--- table ");
     for (char **line = lines; *line; line++) {
-        const char *class = class_of(*line, &hunk);
-        bool is_header = g_str_equal(class, "file");
-        if (is_header && **line == '-' && line[1] && g_str_has_prefix(line[1], "+++ ")) {
-            html(page, "<div class=\"file\">");
-            html_visible(page, (g_str_equal(line[1], "+++ /dev/null") ? line[0] : line[1]) + strlen("+++ "));
-            html(page, "</div>");
-            line++;
-        } else if (**line) {
-            html(page, "<div class=\"%s\">", class);
-            html_visible(page, *line);
-            html(page, "</div>");
-        }
+        if (!**line)
+            continue;
+        const char *name = hunk.old > 0 || hunk.new > 0 ? NULL : header_of(line);
+        html(page, "<div class=\"%s\">", name ? "file" : class_of(*line, &hunk));
+        json_auto_t *row = of_rows ? row_on(*line, **line) : NULL;
+        json_auto_t *other = !row ? NULL : **line == '-' ? row_on(line[1], '+') : row_on(line[-1], '-');
+        if (row)
+            html_row(page, **line, row, other);
+        else
+            html_visible(page, name ?: *line);
+        html(page, "</div>");
+        line += name != NULL;
     }
     html(page, "</div>");
 }
@@ -101,7 +134,7 @@ static void html_value(Page *page, const json_t *value)
         (strchr(text, '\n') ? html_block : html_exact)(page, text);
     } else {
         g_autofree char *encoded = json_encode(value);
-        html(page, "<span class=\"%s\">%s</span>", json_is_number(value) ? "" : "aside",
+        html(page, "<code class=\"%s\">%s</code>", json_is_number(value) ? "" : "aside",
              text || json_is_array(value) ? "(empty)" : encoded);
     }
 }
@@ -141,12 +174,13 @@ static void html_items(Page *page, const char *heading, const json_t *items)
         return;
     html(page, "<h2>%s</h2><ul class=\"rows\">", heading);
     FOR_JSON(item, items) {
-        html(page, "<li><div class=\"split\">");
+        html(page, "<li>");
         html_exact(page, field_text(item, "path") ?: field_text(item, "summary"));
+        html(page, "<p class=\"meta\">");
         html_state(page, field_text(item, "action"));
-        html(page, "</div><p class=\"aside\">");
+        html(page, "<span>");
         html_visible(page, field_text(item, "detail") ?: field_text(item, "why"));
-        html(page, "</p></li>");
+        html(page, "</span></p></li>");
     }
     html(page, "</ul>");
 }
@@ -164,10 +198,15 @@ void html_change(Page *page, const json_t *change, const char *const *shown)
     html_items(page, "Left as it is", json_object_get(change, "left"));
 
     json_auto_t *rest = json_copy((json_t *)change);
-    for (const char *const *key = SHOWN("flags", "diff", "diff_truncated", "not_undone", "files", "left", "dry_run");
+    for (const char *const *key =
+             SHOWN("flags", "diff", "diff_truncated", "not_undone", "files", "left", "dry_run", "method");
          *key; key++)
         json_object_del(rest, *key);
     if (field_flag(change, "diff_truncated"))
         json_object_del(rest, "more");
+    if (g_str_has_prefix(field_text_or(change, "diff", ""), "--- table ") && !field_flag(change, "diff_truncated")) {
+        json_object_del(rest, "before");
+        json_object_del(rest, "after");
+    }
     html_fields(page, rest, shown);
 }

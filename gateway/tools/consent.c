@@ -51,6 +51,19 @@ static bool add_preview(Call *call, CallPreview *preview, json_t *subject, GErro
     return json_object_set_new(subject, "preview", result) == 0;
 }
 
+/* The entries that the call uses. Those that run commands let them write under the chain's paths, so these count too.
+ */
+static json_t *scope_used(const Call *call)
+{
+    json_auto_t *used = json_copy(call->needed);
+    bool commands =
+        json_has_text(used, "shell") || json_has_text(used, "shell:unconfined") || json_has_text(used, "agent");
+    FOR_TEXT(entry, commands ? call->chain->scope : NULL)
+        if (g_str_has_prefix(entry, "path:") && !json_has_text(used, entry))
+            json_array_append_new(used, json_string(entry));
+    return scope_explain(used);
+}
+
 static json_t *subject_of(Call *call, CallPreview *preview, GError **error)
 {
     g_autofree Param *params = tool_params(call->tool);
@@ -66,7 +79,7 @@ static json_t *subject_of(Call *call, CallPreview *preview, GError **error)
     if (really_writes(call) && call->tool->flags & TOOL_PREVIEWS && !add_preview(call, preview, subject, error))
         return NULL;
     if (json_array_size(call->needed) > 0)
-        json_object_set_new(subject, "scope", scope_explain(call->needed));
+        json_object_set_new(subject, "scope", scope_used(call));
     return g_steal_pointer(&subject);
 }
 

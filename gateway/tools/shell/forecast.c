@@ -38,7 +38,7 @@ void forecast_snapshot(Gateway *gateway, json_t *approval)
         if (!allowing && g_strv_contains(commanding, field_text_or(item, "entry", "")))
             allowing = item;
     }
-    if (!allowing || !field_is(approval, "state", "pending"))
+    if (!allowing || !field_is(approval, "kind", "plan") || !field_is(approval, "state", "pending"))
         return;
     Host *host = gateway_host(gateway, field_text(approval, "host"), NULL);
     Deadline deadline = deadline_in(FORECAST_SECONDS);
