@@ -9,7 +9,7 @@ extern const Tool tool_redis_read, tool_redis_write;
 extern const Tool tool_git_read, tool_git_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
-extern const Tool tool_config_check;
+extern const Tool tool_config_check, tool_docker_read, tool_docker_write, tool_service_read, tool_service_write;
 extern const Tool tool_http_read, tool_http_write, tool_tls_check;
 
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
@@ -52,6 +52,10 @@ const Tool *const tools[] = {
     &tool_git_write,
 
     &tool_config_check,
+    &tool_service_read,
+    &tool_service_write,
+    &tool_docker_read,
+    &tool_docker_write,
     &tool_http_read,
     &tool_http_write,
     &tool_tls_check,

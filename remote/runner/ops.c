@@ -2,14 +2,15 @@
 #include "remote/runner/job/job.h"
 #include "remote/runner/op.h"
 #include "remote/runner/process/exec.h"
+#include "remote/runner/service/service.h"
 #include "remote/runner/setup/setup.h"
 #include "remote/runner/snapshot/run.h"
 #include "remote/runner/validate/check.h"
 #include "remote/runner/web/web.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops,  dump_ops,  exec_ops,     change_command_ops,
-    job_ops,  skill_ops, git_ops, setup_ops, validate_ops, web_ops,
+    read_ops, write_ops, db_ops,       dump_ops,    exec_ops, change_command_ops, job_ops, skill_ops,
+    git_ops,  setup_ops, validate_ops, service_ops, web_ops,
 };
 
 const Op *op_find(const char *name)

@@ -18,6 +18,8 @@ const SAMPLES = {
   db_write: () => ({ sql: 'DELETE FROM orders WHERE id = 1' }),
   redis_write: () => ({ args: ['DEL', 'cache:home'] }),
   http_write: () => ({ url: 'http://127.0.0.1:1/' }),
+  service_write: () => ({ action: 'reload', unit: 'absent' }),
+  docker_write: () => ({ action: 'start', container: 'absent' }),
   change_undo: ({ change_id }) => ({ change_id }),
 };
 

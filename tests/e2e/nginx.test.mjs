@@ -81,6 +81,19 @@ for (const [account, start, needs] of [
       assert.deepEqual(readdirSync(world.root), ['secret.key']);
     });
 
+    test('nginx_sites names the file that really serves a site', async () => {
+      assert.deepEqual((await world.call('service_read', { action: 'nginx_sites' })).sites, [
+        {
+          names: ['shop.test', 'www.shop.test'],
+          file: '/etc/nginx/sites-available/shop',
+          line: 1,
+          listen: ['127.0.0.1:80 default_server'],
+          roots: ['/var/www/shop'],
+          upstreams: ['unix:/run/shop.sock'],
+        },
+      ]);
+    });
+
     test('an edit of a default server under a wildcard include leaves no copy to be loaded', async () => {
       const known = listing();
       const { validated, change_id } = await world.call('file_edit', edit('unix:/run/shop.sock', 'localhost:9000'));

@@ -1,4 +1,5 @@
-/* log_read for a file: its tail, going on into its rotated copies when `since` reaches back before it. */
+/* log_read: the tail of a file, going on into its rotated copies when `since` reaches back before it; or that of a
+ * unit's or a container's log. */
 #include "base/fd.h"
 #include "remote/runner/access/walk.h"
 #include "remote/runner/read/names.h"
@@ -6,6 +7,7 @@
 #include "remote/runner/read/stamp.h"
 #include "remote/runner/read/tail.h"
 #include "remote/runner/secrets/secrets.h"
+#include "remote/runner/service/service.h"
 
 #include <fcntl.h>
 
@@ -144,14 +146,44 @@ static Pattern *make_pattern(const Request *request, const char *text, GError **
     return pattern_new(text, !json_is_false(json_object_get(request->args, "regex")), !has_capital(text), mask, error);
 }
 
+static bool read_file(const Request *request, Tail *tail, json_t *reply, GError **error)
+{
+    g_autoptr(View) view = view_open(request->runner->rules, error);
+    g_autoptr(Place) log = view ? name_find(view, field_text(request->args, "path"), error) : NULL;
+    if (!log)
+        return false;
+    g_autofree char *path = name_to_text(log->path);
+    field_set_text(reply, "path", path);
+    field_set_int(reply, "size", log->status.st_size);
+    return read_log(tail, view, log, field_int(request->args, "before", G_MAXINT64), reply, error);
+}
+
+/* The daemon applies `since`. One line more than is wanted tells whether there are others. */
+static bool read_service(const Request *request, Tail *tail, json_t *reply, GError **error)
+{
+    gint64 lines = MAX((gint64)tail->lines + 1, tail->matcher ? SERVICE_LOG_SEARCHED : 0);
+    auto_fd int fd = service_log_open(request, lines, tail->since, error);
+    struct stat status;
+    tail->since = NO_STAMP;
+    if (fd < 0 || (fstat(fd, &status) < 0 && !fail_errno(error, "Cannot read the log")) ||
+        !tail_add_file(tail, "The log", fd, &status, G_MAXINT64, error))
+        return false;
+    field_copy(reply, request->args, "unit", "container", NULL);
+    field_set_flag(reply, "truncated", tail->full);
+    if (tail->full)
+        field_set_text(reply, "more",
+                       "For earlier lines call log_read with more `lines` and `max_bytes`, or a `pattern`.");
+    else if (tail->matcher)
+        field_set_format(reply, "more", "A pattern is sought in the last %d lines at most.", SERVICE_LOG_SEARCHED);
+    return true;
+}
+
 json_t *op_log_read(Request *request, GError **error)
 {
     const json_t *args = request->args;
-    g_autoptr(View) view = view_open(request->runner->rules, error);
-    g_autoptr(Place) log = view ? name_find(view, field_text(args, "path"), error) : NULL;
     const char *text = field_text_or(args, "pattern", "");
-    g_autoptr(Pattern) pattern = log && *text ? make_pattern(request, text, error) : NULL;
-    if (!log || (*text && !pattern))
+    g_autoptr(Pattern) pattern = *text ? make_pattern(request, text, error) : NULL;
+    if (*text && !pattern)
         return NULL;
 
     const char *since = field_text_or(args, "since", "");
@@ -166,10 +198,9 @@ json_t *op_log_read(Request *request, GError **error)
         .zone = zone,
         .deadline = &deadline,
     };
-    g_autofree char *path = name_to_text(log->path);
-    json_auto_t *reply = json_pack("{s:s, s:I}", "path", path, "size", (json_int_t)log->status.st_size);
+    json_auto_t *reply = json_object();
     if ((*since && !stamp_parse_since(since, zone, clock_now() / 1000, &tail.since, error)) ||
-        !read_log(&tail, view, log, field_int(args, "before", G_MAXINT64), reply, error))
+        !(*field_text_or(args, "path", "") ? read_file : read_service)(request, &tail, reply, error))
         return NULL;
 
     GString *content = g_string_sized_new(tail.weight);

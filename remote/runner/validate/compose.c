@@ -47,8 +47,7 @@ Verdict check_compose(const Subject *subject)
 {
     const char *const *compose = compose_program(subject->scene->runner);
     if (!compose)
-        return verdict_of(VERDICT_UNCHECKED, "Docker Compose is not installed on this host. On Debian it comes with "
-                                             "the package docker-compose.");
+        return verdict_of(VERDICT_UNCHECKED, COMPOSE_MISSING);
     /* One such as compose.prod.yaml may only add to the main file. */
     g_autofree char *folder = g_path_get_dirname(subject->path);
     bool adds = path_matches(strrchr(subject->path, '/'), LIST("*compose.*.y*ml"));

@@ -82,6 +82,9 @@ char *whole_of_drop_in(Scene *scene, const char *path);
 char *whole_of_nginx(Scene *scene, const char *path);
 bool is_linked_unit(const char *path);
 
+#define COMPOSE_MISSING \
+    "Docker Compose is not installed on this host. On Debian it comes with the package docker-compose."
+
 /* The words that start Compose on this host, or NULL. */
 const char *const *compose_program(Runner *runner);
 
