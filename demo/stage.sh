@@ -49,7 +49,8 @@ set_up() {
     site=$dir/site
     mkdir "$dir/home"
     cp -R "$CHECKOUT/demo/site" "$site"
-    echo "PAYMENT_SECRET=$(random_word)" >"$site/.env"
+    printf '%s\n' "PAYMENT_SECRET=$(random_word)" DB_CONNECTION=sqlite DB_DATABASE=bakery.sqlite >"$site/.env"
+    sqlite3 -bail "$site/bakery.sqlite" <"$CHECKOUT/demo/bakery.sql"
 
     ssh_port=$(free_port $((20000 + RANDOM % 10000)))
     start sshd "$ssh_port" "$CHECKOUT/scripts/scratch-sshd" "$dir/sshd" "$ssh_port" "SetEnv HOME=$dir/home"

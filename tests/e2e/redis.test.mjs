@@ -1,6 +1,7 @@
 // redis_read and redis_write on a real Redis, which the gateway reaches through a relay that a test can watch and cut.
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync, renameSync, writeFileSync, rmSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { after, before, beforeEach, describe, test } from 'node:test';
 import { needsPrograms } from '../support/needs.mjs';
@@ -12,7 +13,7 @@ import { startWorld } from '../support/world.mjs';
 const PASSWORD = 'the-password-of-redis';
 const MARKER = '[jisr:masked]';
 
-/** Every key of the first two databases, with its type, its content in a fixed order, and its expiry to the hour. */
+/** Every key of the first two databases, with its expiry to the hour. DEBUG DIGEST covers the content. */
 const EVERYTHING = `
 local out = {}
 for db = 0, 1 do
@@ -60,17 +61,28 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
       const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost'.split(' ');
       await it.scratch.output('openssl', [...request, '-keyout', key, '-out', certificate]);
       const settings = {
-        bind: '127.0.0.1', port, unixsocket: socket, requirepass: PASSWORD, save: '', 'enable-debug-command': 'local',
-        'tls-port': tlsPort, 'tls-cert-file': certificate, 'tls-key-file': key, 'tls-auth-clients': 'no',
+        bind: '127.0.0.1',
+        port,
+        unixsocket: socket,
+        requirepass: PASSWORD,
+        save: '',
+        'enable-debug-command': 'local',
+        'tls-port': tlsPort,
+        'tls-cert-file': certificate,
+        'tls-key-file': key,
+        'tls-auth-clients': 'no',
       };
-      const server = it.scratch.start('redis-server', Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]));
+      const server = it.scratch.start(
+        'redis-server',
+        Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]),
+      );
       await server.ready(() => /ready to accept/i.test(server.stdout));
       relay = await startRelay(port);
       dotenv = `REDIS_HOST=127.0.0.1\nREDIS_PORT=${relay.port}\nREDIS_PASSWORD=${PASSWORD}\n`;
       it.write('.env', dotenv);
     };
     const env = { MAIN_SHOW: 'redis:session:public:', MAIN_HIDE: 'redis:private:' };
-    world = await startWorld({ prepare, env, processEnv: { SSL_CERT_FILE: 'redis.crt' } });
+    world = await startWorld({ prepare, env, processEnv: { SSL_CERT_FILE: 'redis.crt' } }); // relative to the scratch folder
     chain_id = await world.chain({ scope: ['redis:app:'] });
   });
   after(() => {
@@ -108,8 +120,22 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
     assert.match(await unwritten('refused', 'GET app:a'), /redis_read/);
     await unread('invalid', ['GET app:a']);
     await unread('invalid', 'GET');
-    const never = ['EVAL return 0', 'CONFIG SET save 1', 'CONFIG', 'SHUTDOWN', 'SLOWLOG RESET', 'CLIENT KILL x', 'DUMP app:a',
-      'PUBLISH a b', 'SORT app:a STORE b', 'MONITOR', 'RANDOMKEY', 'SWAPDB 0 1', 'ACL LIST', 'TOUCH app:a'];
+    const never = [
+      'EVAL return 0',
+      'CONFIG SET save 1',
+      'CONFIG',
+      'SHUTDOWN',
+      'SLOWLOG RESET',
+      'CLIENT KILL x',
+      'DUMP app:a',
+      'PUBLISH a b',
+      'SORT app:a STORE b',
+      'MONITOR',
+      'RANDOMKEY',
+      'SWAPDB 0 1',
+      'ACL LIST',
+      'TOUCH app:a',
+    ];
     for (const command of never) {
       await unread('refused', command);
       await unwritten('refused', command);
@@ -120,8 +146,18 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
   test('a key that is too large is read in parts', async () => {
     await lua(`for i = 1, 6000 do redis.call('RPUSH', 'list', i) redis.call('HSET', 'hash', i, i) redis.call('SADD', 'set', i)
       redis.call('ZADD', 'zset', i, i) redis.call('XADD', 'stream', '*', 'n', i) end redis.call('SETRANGE', 'text', 300000, 'end')`);
-    const whole = ['LRANGE list 0 -1', 'HGETALL hash', 'SMEMBERS set', 'ZRANGE zset 0 -1', 'ZRANGE zset 0 9 BYSCORE', 'GET text',
-      'ZRANGEBYSCORE zset -inf +inf LIMIT 0 -1', 'XRANGE stream - +', 'GETRANGE text 0 -1', 'SCAN 0 COUNT 999999'];
+    const whole = [
+      'LRANGE list 0 -1',
+      'HGETALL hash',
+      'SMEMBERS set',
+      'ZRANGE zset 0 -1',
+      'ZRANGE zset 0 9 BYSCORE',
+      'GET text',
+      'ZRANGEBYSCORE zset -inf +inf LIMIT 0 -1',
+      'XRANGE stream - +',
+      'GETRANGE text 0 -1',
+      'SCAN 0 COUNT 999999',
+    ];
     for (const command of whole) await unread('too_large', command);
     assert.deepEqual(await read('LRANGE list -2 -1'), ['5999', '6000']);
     assert.deepEqual(await read('ZRANGEBYSCORE zset -inf +inf LIMIT 1 1'), ['2']);
@@ -131,7 +167,13 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
   });
 
   test('sessions and secrets are not shown', async () => {
-    const hidden = ['app:sess:id1', 'PHPREDIS_SESSION:id1', 'app:reset_token:id1', 'private:id1', `shop_cache_:${'aB3x'.repeat(10)}`];
+    const hidden = [
+      'app:sess:id1',
+      'PHPREDIS_SESSION:id1',
+      'app:reset_token:id1',
+      'private:id1',
+      `shop_cache_:${'aB3x'.repeat(10)}`,
+    ];
     const shown = ['app:assessment', 'session:public:count', `shop_cache_:${'ab34'.repeat(10)}`];
     await cli('CONFIG', 'SET', 'slowlog-log-slower-than', 0);
     for (const key of [...hidden, ...shown]) await cli('SET', key, 'value');
@@ -162,8 +204,16 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
   test('every key of a command must be in scope', async () => {
     await cli('MSET', 'app:a', 1, 'other', 2);
     const unchanged = await state();
-    for (const command of ['DEL app:a other', 'MSET app:a 1 other 2', 'RENAME app:a other', 'RENAME other app:a', 'SET ap 1',
-      'LMOVE app:a other LEFT LEFT', 'SMOVE app:a other x', 'FLUSHDB'])
+    for (const command of [
+      'DEL app:a other',
+      'MSET app:a 1 other 2',
+      'RENAME app:a other',
+      'RENAME other app:a',
+      'SET ap 1',
+      'LMOVE app:a other LEFT LEFT',
+      'SMOVE app:a other x',
+      'FLUSHDB',
+    ])
       await unwritten('out_of_scope', command, { confirm: 'FLUSHDB' });
     const preview = await write('SET app:a 5', { dry_run: true });
     assert.deepEqual(preview.keys, [{ db: 0, key: 'app:a', before: 'string: 1' }]);
@@ -177,9 +227,24 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
     await lua(`redis.call('SET', 'app:s', '10', 'EX', 9000) redis.call('SET', 'app:\\255', '\\0\\1') redis.call('RPUSH', 'app:l', 'a', 'b', 'c')
       for i = 1, 600 do redis.call('HSET', 'app:h', 'f' .. i, i) redis.call('SADD', 'app:t', 'm' .. i) end
       redis.call('ZADD', 'app:z', 0.1, 'a', 2, 'b') redis.call('XADD', 'app:x', '1-1', 'a', 'b')`);
-    const commands = ['SET app:s new', 'SET app:new v EX 5000', 'SET app:h v', 'INCRBY app:s 5', 'EXPIRE app:h 5000', 'PERSIST app:s',
-      'DEL app:s app:h app:s app:none app:\\xff', 'RENAME app:h app:l', 'HSET app:h f1 \\x00', 'HDEL app:h f2', 'LPOP app:l 3',
-      'LMOVE app:l app:m LEFT RIGHT', 'SMOVE app:t app:u m1', 'ZADD app:z 3 a', 'XADD app:x 2-1 c d', 'GETDEL app:s'];
+    const commands = [
+      'SET app:s new',
+      'SET app:new v EX 5000',
+      'SET app:h v',
+      'INCRBY app:s 5',
+      'EXPIRE app:h 5000',
+      'PERSIST app:s',
+      'DEL app:s app:h app:s app:none app:\\xff',
+      'RENAME app:h app:l',
+      'HSET app:h f1 \\x00',
+      'HDEL app:h f2',
+      'LPOP app:l 3',
+      'LMOVE app:l app:m LEFT RIGHT',
+      'SMOVE app:t app:u m1',
+      'ZADD app:z 3 a',
+      'XADD app:x 2-1 c d',
+      'GETDEL app:s',
+    ];
     const original = await state();
     for (const command of commands) {
       const change = await write(command, { escaped: true });
@@ -191,7 +256,8 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
       await undo(redone);
       assert.deepEqual(await state(), original, command);
     }
-    for (const idle of ['SETNX app:h v', 'RENAMENX app:s app:h', 'RENAMENX app:s app:\\xff']) await undo(await write(idle, { escaped: true }));
+    for (const idle of ['SETNX app:h v', 'RENAMENX app:s app:h', 'RENAMENX app:s app:\\xff'])
+      await undo(await write(idle, { escaped: true }));
     assert.deepEqual(await state(), original);
   });
 
@@ -230,7 +296,9 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
 
   test('a flush needs its word, and is saved or refused', async () => {
     const all = { chain_id: await world.chain({ scope: ['redis:'] }) };
-    await lua(`for i = 1, 3000 do redis.call('SET', 'k' .. i, i) end redis.call('SELECT', 1) redis.call('SET', 'sess:a', 1, 'EX', 5000)`);
+    await lua(
+      `for i = 1, 3000 do redis.call('SET', 'k' .. i, i) end redis.call('SELECT', 1) redis.call('SET', 'sess:a', 1, 'EX', 5000)`,
+    );
     const original = await state();
     assert.match(await unwritten('refused', 'FLUSHALL', { ...all, confirm: 'FLUSHDB' }), /"confirm": "FLUSHALL"/);
     assert.equal((await write('FLUSHDB', { ...all, dry_run: true })).keys_omitted, 2950);
@@ -285,10 +353,33 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
     assert.equal(await cli('GET', 'app:n'), '1');
   });
 
+  test('a transaction that is left open is ended before its change is dropped', async () => {
+    await cli('SET', 'app:n', MARKER);
+    const earlier = await world.call('change_read');
+    let name;
+    relay.onData = (_, chunk) => {
+      name ??= chunk.toString().match(/chg_\w+/)?.[0];
+      if (chunk.includes('EXEC')) relay.cut();
+    };
+    await unwritten('outcome_unknown', 'DEL app:n');
+    // It stands for that connection, had Redis not heard that it closed.
+    const lost = connect(socket)
+      .on('error', () => {})
+      .resume();
+    lost.write(`AUTH ${PASSWORD}\r\nCLIENT SETNAME ${name}\r\nMULTI\r\nDEL app:n\r\n`);
+    await waitFor('the transaction', async () => /name=chg_.* multi=1/.test(await cli('CLIENT', 'LIST')));
+    assert.deepEqual(await world.call('change_read'), earlier);
+    assert.doesNotMatch(await cli('CLIENT', 'LIST'), /name=chg_/);
+    assert.equal(await cli('GET', 'app:n'), MARKER);
+  });
+
   test('Redis is reached by socket, URL and TLS, and a failure says why', async () => {
     await cli('-n', 1, 'SET', 'k', 'v');
-    for (const text of [`REDIS_SOCKET=${socket}\nREDIS_DB=1\nREDIS_PASSWORD=${PASSWORD}`,
-      `REDIS_URL=redis://default:${PASSWORD}@127.0.0.1:${relay.port}/1`, `REDIS_URL=rediss://:${PASSWORD}@localhost:${tlsPort}/1`]) {
+    for (const text of [
+      `REDIS_SOCKET=${socket}\nREDIS_DB=1\nREDIS_PASSWORD=${PASSWORD}`,
+      `REDIS_URL=redis://default:${PASSWORD}@127.0.0.1:${relay.port}/1`,
+      `REDIS_URL=rediss://:${PASSWORD}@localhost:${tlsPort}/1`,
+    ]) {
       world.write('.env', text);
       assert.equal(await read('GET k'), 'v');
     }

@@ -52,6 +52,9 @@ static json_t *dump(Call *call, Endpoint *endpoint, const char *table, const cha
     field_set_format(order, "title", "Dump of the %s", database);
     files_allow_tidying(call, order);
     json_auto_t *outcome = job_run(call, "dump", order, NULL, &(JobTerms){ DUMP_SECONDS }, error);
+    /* Only the dump itself may say that there is nothing to save, since a write then goes ahead without one. */
+    if (!outcome && error_is(*error, JISR_ERROR_NOT_FOUND))
+        (*error)->code = JISR_ERROR_BACKUP_FAILED;
     return outcome ? read_answer(outcome, error) : NULL;
 }
 

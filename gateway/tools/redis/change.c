@@ -16,7 +16,7 @@ bool redis_needs_key(Call *call, const json_t *key, GError **error)
         return true;
     g_autofree char *shown = g_utf8_make_valid(json_string_value(key), -1);
     /* A hidden name is cut to the prefix that it shares with its kind. */
-    char *colon = strrchr(shown, ':');
+    char *colon = strchr(shown, ':');
     if (redis_hides(call, key))
         *(colon ? colon + 1 : shown) = 0;
     return call_needs(call, error, "redis:%s", shown);

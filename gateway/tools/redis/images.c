@@ -1,6 +1,6 @@
 #include "gateway/tools/redis/images.h"
 
-#include "base/text.h"
+#include "base/mask.h"
 
 /* An expiry is the sum of two readings, between which the server may do other work. */
 #define EXPIRY_SLACK_MS 2000
@@ -108,6 +108,14 @@ void state_queue(Redis *redis, const json_t *image, const char *type)
     redis_queuef(redis, reading_of(type) ? reading_of(type)->command : "TYPE %", key);
 }
 
+/* A write that holds the marker is refused, and a value's own text must not keep it from being saved. */
+static bool is_short_text(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    size_t size = json_string_length(value);
+    return text && size <= HOLDS_BYTES && g_utf8_validate_len(text, size, NULL) && !strstr(text, MASK_MARKER);
+}
+
 json_t *state_from(const json_t *replies, size_t first, const char *type, GError **error)
 {
     const json_t *time = json_array_get(replies, first + 1), *dump = json_array_get(replies, first + 3),
@@ -126,8 +134,7 @@ json_t *state_from(const json_t *replies, size_t first, const char *type, GError
         field_set_int(state, "expires_at", (gint64)((guint64)redis_time(time) + left));
     if (reading && json_is_array(content))
         field_set_format(state, "holds", "%zu elements", json_array_size(content) / reading->width);
-    else if (reading && json_string_length(content) <= HOLDS_BYTES &&
-             strlen(json_string_value(content) ?: "") == json_string_length(content))
+    else if (reading && is_short_text(content))
         field_set_text(state, "holds", json_string_value(content));
     else if (reading)
         field_set_format(state, "holds", "%zu bytes", json_string_length(content));

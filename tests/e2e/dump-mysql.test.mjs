@@ -1,0 +1,3 @@
+import { testDumps } from '../support/dumps.mjs';
+
+testDumps('mysql');
