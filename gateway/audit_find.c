@@ -7,7 +7,9 @@
 /* Spans looked through by one statement. */
 #define STRIDE 64
 #define PAGE_DEFAULT 50
-#define SEARCH_SECONDS 0.035
+#define SEARCH_SECONDS 0.04
+#define TURN_SECONDS 0.001
+#define PAUSE_MICROSECONDS 20
 
 #define FILTERS(query)                                                                                               \
     field_text(query, "kind"), field_text(query, "tool"), field_text(query, "outcome"), field_text(query, "client"), \
@@ -19,7 +21,7 @@ typedef struct {
     json_t *entries;
     gint64 limit;
     gint64 before; /* all from here on has been searched */
-    Deadline deadline;
+    Deadline deadline, turn;
 } Search;
 
 static bool goes_on(const Search *search)
@@ -27,9 +29,19 @@ static bool goes_on(const Search *search)
     return (gint64)json_array_size(search->entries) < search->limit && deadline_seconds_left(&search->deadline) > 0;
 }
 
+/* The connection's lock is not fair: without a pause, a search would take it again before a waiting call woke up. */
+static void give_way(Search *search)
+{
+    if (deadline_seconds_left(&search->turn) > 0)
+        return;
+    g_usleep(PAUSE_MICROSECONDS);
+    search->turn = deadline_in(TURN_SECONDS);
+}
+
 /* Takes the matches among the entries after `floor`, up to `last`. */
 static bool read_span(Search *search, gint64 floor, gint64 last, GError **error)
 {
+    give_way(search);
     gint64 room = search->limit - (gint64)json_array_size(search->entries);
     json_auto_t *rows = db_rows(search->db, error,
                                 "SELECT * FROM audit WHERE (?1 IS NULL OR kind = ?1) AND (?2 IS NULL OR name = ?2)"
@@ -44,15 +56,16 @@ static bool read_span(Search *search, gint64 floor, gint64 last, GError **error)
 
 static bool read_stride(Search *search, GError **error)
 {
+    give_way(search);
     gint64 top = (search->before + SPAN - 2) / SPAN * SPAN;
     gint64 floor = top - (gint64)STRIDE * SPAN;
-    json_auto_t *spans =
-        db_rows(search->db, error,
-                "SELECT last FROM audit_spans WHERE (?1 IS NULL OR instr(kinds, ?1))"
-                " AND (?2 IS NULL OR instr(names, ?2)) AND (?3 IS NULL OR instr(outcomes, ?3))"
-                " AND (?4 IS NULL OR instr(clients, ?4)) AND (?5 IS NULL OR instr(chains, ?5))"
-                " AND (?6 IS NULL OR instr(paths, ?6)) AND last > ?7 AND last <= ?8 ORDER BY last DESC",
-                FILTERS(search->query), floor, top);
+    json_auto_t *spans = db_rows(search->db, error,
+                                 "SELECT last FROM audit_spans WHERE (?1 IS NULL OR instr(kinds, ?1))"
+                                 " AND (?2 IS NULL OR instr(names, ?2)) AND (?3 IS NULL OR instr(outcomes, ?3))"
+                                 " AND (?4 IS NULL OR instr(clients, ?4)) AND (?5 IS NULL OR instr(chains, ?5))"
+                                 " AND (?6 IS NULL OR instr(CAST(paths AS BLOB), CAST(?6 AS BLOB))) AND last > ?7 AND "
+                                 "last <= ?8 ORDER BY last DESC",
+                                 FILTERS(search->query), floor, top);
     FOR_JSON(span, spans) {
         gint64 last = field_int(span, "last", 0);
         if (!read_span(search, last - SPAN, last, error))
@@ -85,6 +98,7 @@ json_t *audit_find(Db *db, const json_t *query, GError **error)
         .limit = field_int(query, "limit", PAGE_DEFAULT),
         .before = MIN(field_int(query, "before", G_MAXINT64), last + 1),
         .deadline = deadline_in(SEARCH_SECONDS),
+        .turn = deadline_in(TURN_SECONDS),
     };
     if (!extent ||
         !(search.before > spanned + 1 ? read_span(&search, spanned, last, error) : read_stride(&search, error)))

@@ -96,7 +96,7 @@ try {
     let page;
     for (let round = 0; round < ROUNDS; round++) times.push(await timed(async () => (page = await owner.get(path))));
     assert.equal(page.status, 200, path);
-    rows[path.replace(/(chain|chg)_\w+|\/tmp.*/, '…')] = {
+    rows[path.replace(/(chain|chg)_\w{12,}|\/tmp.*/, '…')] = {
       ...summary(times),
       whole: !page.text.includes('searched yet'),
     };
