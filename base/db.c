@@ -203,6 +203,12 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
+static void contains(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
+{
+    const char *text = (const char *)sqlite3_value_text(values[0]), *part = (const char *)sqlite3_value_text(values[1]);
+    sqlite3_result_int(context, text && part && strstr(text, part));
+}
+
 Db *db_open(const char *path, GError **error)
 {
     g_autoptr(Db) db = g_new0(Db, 1);
@@ -214,6 +220,7 @@ Db *db_open(const char *path, GError **error)
         return NULL;
     }
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+    sqlite3_create_function(db->handle, "contains", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, contains, NULL, NULL);
     sqlite3_busy_timeout(db->handle, 2000);
     if (!run_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) ||
         !migrate(db, path, error))

@@ -2,7 +2,7 @@
  *
  * Values are bound to the statement's `?` marks by their C type: text (NULL is SQL's NULL), integers and bool, or
  * a json_t, which is stored as its text. A column declared JSON_TEXT is parsed again when read. A NULL column is
- * absent from its row. */
+ * absent from its row. Statements may call contains(text, part), which is several times faster than instr. */
 #pragma once
 #include "base/json.h"
 

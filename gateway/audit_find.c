@@ -7,7 +7,7 @@
 /* Spans looked through by one statement. */
 #define STRIDE 64
 #define PAGE_DEFAULT 50
-#define SEARCH_SECONDS 0.04
+#define SEARCH_SECONDS 0.035
 #define TURN_SECONDS 0.001
 #define PAUSE_MICROSECONDS 20
 
@@ -46,7 +46,7 @@ static bool read_span(Search *search, gint64 floor, gint64 last, GError **error)
     json_auto_t *rows = db_rows(search->db, error,
                                 "SELECT * FROM audit WHERE (?1 IS NULL OR kind = ?1) AND (?2 IS NULL OR name = ?2)"
                                 " AND (?3 IS NULL OR outcome = ?3) AND (?4 IS NULL OR client = ?4)"
-                                " AND (?5 IS NULL OR chain_id = ?5) AND (?6 IS NULL OR instr(path, ?6))"
+                                " AND (?5 IS NULL OR chain_id = ?5) AND (?6 IS NULL OR contains(path, ?6))"
                                 " AND seq > ?7 AND seq <= ?8 ORDER BY seq DESC LIMIT ?9",
                                 FILTERS(search->query), floor, MIN(last, search->before - 1), room);
     json_array_extend(search->entries, rows);
@@ -60,10 +60,10 @@ static bool read_stride(Search *search, GError **error)
     gint64 top = (search->before + SPAN - 2) / SPAN * SPAN;
     gint64 floor = top - (gint64)STRIDE * SPAN;
     json_auto_t *spans = db_rows(search->db, error,
-                                 "SELECT last FROM audit_spans WHERE (?1 IS NULL OR instr(kinds, ?1))"
-                                 " AND (?2 IS NULL OR instr(names, ?2)) AND (?3 IS NULL OR instr(outcomes, ?3))"
-                                 " AND (?4 IS NULL OR instr(clients, ?4)) AND (?5 IS NULL OR instr(chains, ?5))"
-                                 " AND (?6 IS NULL OR instr(CAST(paths AS BLOB), CAST(?6 AS BLOB))) AND last > ?7 AND "
+                                 "SELECT last FROM audit_spans WHERE (?1 IS NULL OR contains(kinds, ?1))"
+                                 " AND (?2 IS NULL OR contains(names, ?2)) AND (?3 IS NULL OR contains(outcomes, ?3))"
+                                 " AND (?4 IS NULL OR contains(clients, ?4)) AND (?5 IS NULL OR contains(chains, ?5))"
+                                 " AND (?6 IS NULL OR contains(paths, ?6)) AND last > ?7 AND "
                                  "last <= ?8 ORDER BY last DESC",
                                  FILTERS(search->query), floor, top);
     FOR_JSON(span, spans) {

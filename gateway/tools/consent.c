@@ -58,7 +58,7 @@ static json_t *scope_used(const Call *call)
     json_auto_t *used = json_copy(call->needed);
     bool commands =
         json_has_text(used, "shell") || json_has_text(used, "shell:unconfined") || json_has_text(used, "agent");
-    FOR_TEXT(entry, commands ? call->chain->scope : NULL)
+    FOR_TEXT(entry, commands && call->chain ? call->chain->scope : NULL)
         if (g_str_has_prefix(entry, "path:") && !json_has_text(used, entry))
             json_array_append_new(used, json_string(entry));
     return scope_explain(used);

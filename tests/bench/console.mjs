@@ -21,7 +21,9 @@ function copyChains(db, id) {
   for (const [table, key] of Object.entries(keys)) {
     const columns = db.prepare(`SELECT name FROM pragma_table_info('${table}') WHERE name != 'seq'`).all();
     const names = columns.map(({ name }) => name);
-    const values = names.map((name) => (/^(chain_|change_|approval_)?id$/.test(name) ? `${name} || n` : name));
+    const values = names.map((name) =>
+      /^(chain_|change_|approval_)?id$/.test(name) ? `${name} || '-' || n || '-'` : name,
+    );
     db.exec(`WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ${CHAINS})
       INSERT INTO ${table} (${names}) SELECT ${values} FROM copies, ${table} WHERE ${key} = '${id}'`);
   }
@@ -38,7 +40,7 @@ function addEntries(db, id) {
     const path = `app/Http/Controllers/File${random(50_000)}.php`;
     const entry = {
       at: Date.now() - (ENTRIES - seq) * 1000,
-      chain_id: id + Math.ceil((seq / ENTRIES) * CHAINS),
+      chain_id: `${id}-${Math.ceil((seq / ENTRIES) * CHAINS)}-`,
       client: name === 'shell_read' ? 'Codex' : 'ChatGPT',
       detail: JSON.stringify({ arguments: { path, start_line: 1, end_line: 200 } }),
       host: 'main',
@@ -85,9 +87,10 @@ try {
 
   const owner = new Owner(world);
   await owner.open(`/files?path=${world.root}`);
-  const pages = `/ /approvals /approve/${waiting} /chains /chains?live=true /chains?before=${id}100 /chains/${id}5000
+  const pages =
+    `/ /approvals /approve/${waiting} /chains /chains?live=true /chains?before=${id}-100- /chains/${id}-5000-
     /changes/${change_id} /undo/${change_id} /hosts/main /files /files?path=${world.root} /files/exposed /clients
-    /audit /audit?before=5000 /audit?chain_id=${id}7 /audit?tool=file_edit /audit?tool=db_write /audit?client=cron
+    /audit /audit?before=5000 /audit?chain_id=${id}-7- /audit?tool=file_edit /audit?tool=db_write /audit?client=cron
     /audit?outcome=hidden /audit?outcome=timeout /audit?kind=login /audit?path=File123.php /audit?path=once.txt
     /audit?tool=file_edit&client=Codex`.split(/\s+/);
   const rows = {};
@@ -96,7 +99,7 @@ try {
     let page;
     for (let round = 0; round < ROUNDS; round++) times.push(await timed(async () => (page = await owner.get(path))));
     assert.equal(page.status, 200, path);
-    rows[path.replace(/(chain|chg)_\w{12,}|\/tmp.*/, '…')] = {
+    rows[path.replace(/(chain|chg)_[\w-]{12,}|\/tmp.*/, '…')] = {
       ...summary(times),
       whole: !page.text.includes('searched yet'),
     };
