@@ -158,10 +158,10 @@ describe('resources', () => {
   });
 
   test("a project's skill is read through the dispatcher", async () => {
-    const calls = () => auditLog(world).split('bundle_read').length;
-    const earlier = calls();
+    const calls = async () => (await auditLog(world)).split('bundle_read').length;
+    const earlier = await calls();
     assert.equal((await contents('skill://ship/notes/a%20b.md')).text, 'Notes');
-    assert.ok(calls() > earlier);
+    assert.ok((await calls()) > earlier);
   });
 
   test("a secret in a project's skill is masked", async () => {

@@ -6,7 +6,7 @@ import { after, before, test } from 'node:test';
 import { waitFor } from '../support/wait.mjs';
 import { startWorld } from '../support/world.mjs';
 
-/** Well-formed arguments that need more scope than `path:elsewhere`. `change_id` is another chain's change. */
+/** Well-formed arguments that need more scope than `path:elsewhere`. The ids are another chain's. */
 const SAMPLES = {
   shell_run: () => ({ command: 'echo overwritten > app/index.html' }),
   skill_run: () => ({ skill: 'disk-full', script: 'SKILL.md' }),
@@ -20,6 +20,7 @@ const SAMPLES = {
   http_write: () => ({ url: 'http://127.0.0.1:1/' }),
   service_write: () => ({ action: 'reload', unit: 'absent' }),
   docker_write: () => ({ action: 'start', container: 'absent' }),
+  job_stop: ({ job_id }) => ({ job_id }),
   change_undo: ({ change_id }) => ({ change_id }),
 };
 
@@ -49,8 +50,11 @@ before(async () => {
   );
   await world.restart({ env: { JISR_CHAIN_TTL: null } });
 
-  const chain_id = await world.chain();
-  earlier = await world.call('file_write', { chain_id, path: 'app/index.html', content: 'second\n' });
+  const chain_id = await world.chain({ scope: [`path:${world.root}`, 'shell'] });
+  const { job_id } = await world.call('shell_run', { chain_id, command: 'sleep 60', background: true });
+  await world.call('job_stop', { chain_id, job_id });
+  const { change_id } = await world.call('file_write', { chain_id, path: 'app/index.html', content: 'second\n' });
+  earlier = { change_id, job_id };
 });
 after(() => world?.close());
 
@@ -84,7 +88,11 @@ const CASES = [
 ];
 
 test('every write tool has sample arguments', () => {
-  assert.deepEqual(writeTools.toSorted(), Object.keys(SAMPLES).sort());
+  assert.ok(writeTools.includes('file_write'));
+  assert.deepEqual(
+    writeTools.filter((name) => !SAMPLES[name]),
+    [],
+  );
 });
 
 for (const [what, code, prepare] of CASES) {

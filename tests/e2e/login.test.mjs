@@ -74,7 +74,7 @@ test("parallel guesses are throttled by the address that the proxy saw, and do n
   assert.deepEqual((await Promise.all(guesses)).sort(), [...Array(5).fill(403), ...Array(7).fill(429)]);
   assert.equal(await attempt(from('198.51.100.1'), world.password), 429);
   assert.equal(await attempt(from('198.51.100.2'), world.password), 200);
-  const log = auditLog(world);
+  const log = await auditLog(world);
   assert.match(log, /login.*denied.*198\.51\.100\.1/);
   assert.match(log, /login.*ok.*198\.51\.100\.2/);
 });

@@ -276,7 +276,7 @@ describe('tokens', () => {
       assertProblem(await flow.refresh(first.refresh_token), 400, 'invalid_grant');
       assertProblem(await flow.refresh(second.refresh_token), 400, 'invalid_grant');
       assert.ok(!(await works(second.access_token)));
-      assert.match(auditLog(world), /refresh token was used again/);
+      assert.match(await auditLog(world), /refresh token was used again/);
     }));
 
   test('an access token expires', () =>
