@@ -5,11 +5,12 @@ static const struct {
     const char *name;
     const char *arguments;
 } stages[] = {
-    [STAGE_SPEC] = { "SPEC", "\"output\":\"<the goal, and what will be true when it is met>\"" },
+    [STAGE_SPEC] = { "SPEC", "\"output\":\"<what is true now, what is wanted, and what must not change>\"" },
     [STAGE_CLARIFY] = { "CLARIFY", "\"output\":\"<what you found on the host, answers and assumptions>\"" },
-    [STAGE_PLAN] = { "PLAN", "\"output\":\"<the plan, for the owner to read>\",\"scope\":[\"path:<folder or file>\"],"
-                             "\"checks\":[{\"command\":\"<exits 0 once the task is done>\"}]" },
-    [STAGE_TASKS] = { "TASKS", "\"output\":\"<the order of work>\",\"tasks\":[\"<one step>\"]" },
+    [STAGE_PLAN] = { "PLAN",
+                     "\"output\":\"<steps, risk and way back, for the owner>\",\"scope\":[\"path:<folder or file>\"],"
+                     "\"checks\":[{\"command\":\"<exits 0 once the task is done>\"}]" },
+    [STAGE_TASKS] = { "TASKS", "\"output\":\"<why this order is safe>\",\"tasks\":[\"<one step>\"]" },
     [STAGE_BUILD] = { "BUILD", "\"output\":\"<what you changed>\"" },
     [STAGE_TEST] = { "TEST", "\"output\":\"<what you tested, and what you saw>\"" },
     [STAGE_SECURITY] = { "SECURITY", "\"output\":\"<the risks that you looked for and found>\"" },

@@ -6,13 +6,8 @@
 #define AGENT_SHARE 1200
 #define RUNBOOK_LIMIT 3
 #define RUNBOOK_DESCRIPTION_LIMIT 160
-/* Room for the pointer to the rest of a cut skill, and for the call that finishes the stage. */
-#define CLOSING_SHARE 500
-
-static const char *const further_arguments[STAGE_DONE] = {
-    [STAGE_PLAN] = ",\"scope\":[\"path:<path>\"],\"checks\":[{\"command\":\"<command>\"}]",
-    [STAGE_TASKS] = ",\"tasks\":[\"<item>\"]",
-};
+/* Room for the pointer to the rest of a cut skill. */
+#define CLOSING_SHARE 200
 
 /* Folded to lower case, with one space before and after each word. */
 static char *spaced_words(const char *text)
@@ -95,11 +90,5 @@ char *brief_compose(const Catalog *catalog, Stage stage, const char *task)
     add_paragraph(brief, runbooks);
     if (driver->skill)
         add_body(brief, driver->skill, BRIEF_LIMIT - CLOSING_SHARE - brief->len);
-
-    g_autofree char *call =
-        g_strdup_printf("`chain_advance {\"chain_id\":\"<id>\",\"stage\":\"%s\",", stage_name(stage));
-    if (!strstr(brief->str, call))
-        g_string_append_printf(brief, "\n\n%s\"output\":\"<what you found or did>\"%s}`", call,
-                               further_arguments[stage] ?: "");
     return g_string_free(brief, false);
 }

@@ -2,5 +2,5 @@
 #pragma once
 #include "chain/bundle/catalog.h"
 
-/* Shorter than BRIEF_LIMIT, and says how to finish the stage, whatever the owner's files hold. */
+/* Shorter than BRIEF_LIMIT, whatever the owner's files hold. */
 char *brief_compose(const Catalog *catalog, Stage stage, const char *task);

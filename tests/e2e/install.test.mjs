@@ -32,7 +32,7 @@ test('the installed program runs the main job with its checkout gone', plainBuil
   assert.equal(world.read('a.txt'), 'two\n');
   await call('change_undo', { chain_id, change_id });
   assert.equal(world.read('a.txt'), 'one\n');
-  assert.match((await call('chain_status', { chain_id })).brief, /chain_advance/);
+  assert.match((await call('chain_status', { chain_id })).brief, /BUILD\./);
   assert.deepEqual(readdirSync(join(prefix, 'lib/jisr')), [
     'bundle',
     'jisr',

@@ -70,9 +70,8 @@ static void test_shipped(Fixture *fixture, G_GNUC_UNUSED const void *data)
     for (Stage stage = 0; stage < STAGE_DONE; stage++) {
         g_assert_nonnull(catalog->drivers[stage].agent);
         g_autofree char *brief = bundle_brief(fixture->bundle, stage, "Say hello");
-        g_autofree char *call =
-            g_strdup_printf("\n`chain_advance {\"chain_id\":\"<id>\",\"stage\":\"%s\",", stage_name(stage));
-        g_assert_true(g_str_has_prefix(strrchr(brief, '\n'), call));
+        /* The reply's `next` gives the closing call, with the chain's real id. */
+        g_assert_null(strstr(brief, "chain_advance {"));
         total += strlen(brief);
     }
     g_test_message("All ten briefs: %zu bytes", total);
@@ -105,9 +104,6 @@ static void test_overrides(Fixture *fixture, G_GNUC_UNUSED const void *data)
         "\xEF\xBB\xBF# Ours\r\ntest: {agent: team/checker, skill: ours}\r\nSHIP: {agent: sre}\r\nPLAN: {skill: "
         "missing}\r\n");
     g_assert_true(brief_has(fixture, STAGE_TEST, "", "Our own checker.\n\nOur own steps."));
-    g_assert_true(brief_has(fixture, STAGE_TEST, "", "\"stage\":\"TEST\""));
-    g_assert_true(brief_has(fixture, STAGE_PLAN, "", "\"scope\":"));
-    g_assert_true(brief_has(fixture, STAGE_REVIEW, "", "\"stage\":\"REVIEW\""));
 
     g_autoptr(Catalog) catalog = bundle_catalog(fixture->bundle);
     g_assert_null(catalog_lookup(catalog, "critic"));
@@ -127,7 +123,6 @@ static void test_long_override(Fixture *fixture, G_GNUC_UNUSED const void *data)
     put(fixture, "agent/architect.md", text->str + strlen("---\nname: stage-plan\ndescription: About it\n---\n"));
     const char *task = "nginx is down, the disk is full and the certificate expired";
     g_assert_true(brief_has(fixture, STAGE_PLAN, task, "skill/stage-plan"));
-    g_assert_true(brief_has(fixture, STAGE_PLAN, task, "\"stage\":\"PLAN\""));
 }
 
 static void test_bad_files(Fixture *fixture, G_GNUC_UNUSED const void *data)
@@ -196,8 +191,7 @@ static void test_commands(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add("/bundle/shipped-briefs-are-short-and-end-with-their-call", Fixture, NULL, set_up, test_shipped,
-               tear_down);
+    g_test_add("/bundle/shipped-briefs-are-short", Fixture, NULL, set_up, test_shipped, tear_down);
     g_test_add("/bundle/runbooks-fit-the-task", Fixture, NULL, set_up, test_runbooks, tear_down);
     g_test_add("/bundle/owner-overrides-the-stage-table", Fixture, NULL, set_up, test_overrides, tear_down);
     g_test_add("/bundle/long-override-is-cut", Fixture, NULL, set_up, test_long_override, tear_down);
