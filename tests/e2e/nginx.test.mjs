@@ -114,6 +114,17 @@ for (const [account, start, needs] of [
       assert.match(await adding('ssl_certificate /no.pem; ssl_certificate_key /no.key'), /cannot load certificate/);
     });
 
+    test('so is a mistake that nginx finds only after it has called the syntax good', async () => {
+      const edits = [{ path: '/etc/nginx/nginx.conf', old: 'events {}', new: '' }];
+      assert.match(await refuse('file_edit', { edits }), /no "events" section/);
+    });
+
+    test('a configuration that loads code of its own is tested without sight of hidden files', async () => {
+      world.write('own.conf', `include ${world.path('secret.key')};\nload_module ${world.path('a.so')};\nevents {}\n`);
+      const text = await world.refused('unsupported', 'config_check', { kind: 'nginx', path: 'own.conf' });
+      assert.match(text, /could not finish its check/);
+    });
+
     test('a site is checked when it is enabled, by a link or a move', async () => {
       const path = '/etc/nginx/sites-available/twin';
       const link = '/etc/nginx/sites-enabled/twin';

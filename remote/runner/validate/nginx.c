@@ -10,6 +10,7 @@
 
 #define USUAL_MAIN "/etc/nginx/nginx.conf"
 #define ASK_MILLISECONDS 10000
+#define STOPPED "\\[emerg\\].* (open|mkdir|chown|bind|socket)\\(.* failed"
 #define OPTION "--conf-path="
 
 static char *ask_for_main(Scene *scene)
@@ -58,7 +59,7 @@ char *whole_of_nginx(Scene *scene, const char *path)
     return g_hash_table_size(config->files) > 0 && nginx_config_needs(config, path) ? g_strdup(config->main) : NULL;
 }
 
-/* Whether testing it would run code that a chain could have written. */
+/* Whether testing it would run code that a chain could have written. It then gets no socket and no hidden file. */
 static bool runs_code(const View *view, const NginxConfig *config)
 {
     for (guint i = 0; i < config->directives->len; i++) {
@@ -69,7 +70,8 @@ static bool runs_code(const View *view, const NginxConfig *config)
             continue;
         const char *module = directive_value(directive);
         g_autofree char *physical = *module == '/' ? file_resolve(module) : NULL;
-        if (physical ? view_root_of(view, physical) != NULL : strstr(module, "..") != NULL)
+        if (physical ? view_root_of(view, physical) || !path_matches(physical, LIST("/usr/*", "/opt/*"))
+                     : strstr(module, "..") != NULL)
             return true;
     }
     return false;
@@ -141,12 +143,12 @@ Verdict check_nginx(const Subject *subject)
         /* It looks up the names of its upstreams as it parses. */
         .sockets = !untrusted && !config->incomplete && names_hosts(config),
         .reads_hidden = config->has_hidden || config->incomplete,
-        .untrusted = untrusted,
+        .blind = untrusted,
         .place = ".* in (/.*):(\\d+)$",
-        .noise = "syntax is ok$|test (failed|is successful)$|could not open error log|\"user\" directive makes sense|"
-                 "\\[emerg\\].* (open|mkdir|chown|bind|socket)\\(.* failed \\((1|13|30): [^)]*\\)$|"
+        .noise = "syntax is ok$|test (failed|is successful)$|could not open error log|\"user\" directive makes "
+                 "sense|" STOPPED " \\((1|13|30): [^)]*\\)$|"
                  "open\\(\\) \".*\\.pid\" failed",
-        .passed = "^nginx: the configuration file .* syntax is ok$",
+        .passed = "^nginx: the configuration file .* syntax is ok$[\\s\\S]*" STOPPED,
         .blocked = "\\[emerg\\].*Permission denied",
     };
     Verdict verdict = program_check(subject, &program);

@@ -183,6 +183,8 @@ void nginx_config_free(NginxConfig *config)
 /* Whether `path` matches the pattern, or as many of its folders as `path` is deep. */
 static bool leads_to(const char *path, const char *pattern)
 {
+    if (strncmp(path, pattern, MIN(strlen(path), strcspn(pattern, "*?[\\"))) != 0)
+        return false;
     const char *end = pattern;
     for (const char *slash = path; slash && *end; slash = strchr(slash + 1, '/'))
         end = strchrnul(end + 1, '/');

@@ -97,7 +97,7 @@ static char *filter(const Subject *subject, const Program *program, const char *
         g_autofree char *where = NULL;
         About about = wary ? find_place(subject, place, *line, &where) : ABOUT_VISIBLE;
         g_autofree char *shown = text_shorten(*line, LINE_BYTES);
-        if (program->untrusted || about == ABOUT_NO_FILE)
+        if (about == ABOUT_NO_FILE)
             dropped = true;
         else if (about == ABOUT_HIDDEN)
             g_string_append_printf(kept, "%s: the message about this line is withheld, as the file is hidden.\n",

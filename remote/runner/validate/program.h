@@ -17,7 +17,6 @@ typedef struct {
     bool sockets;
     bool blind;        /* it gets the sandbox of shell_read, in which hidden files cannot be opened */
     bool reads_hidden; /* the caller knows that one of its files is hidden */
-    bool untrusted;    /* the configuration can run code, so no word of it is passed on */
 
     /* Regular expressions over its lines, each optional. */
     const char *place;   /* captures the file that a line is about, and the line's number */
