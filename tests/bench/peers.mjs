@@ -36,7 +36,8 @@ async function takeTurns(turns, turn) {
 async function timeCalls(work) {
   const times = [];
   await work();
-  for (let spent = 0; times.length < TURN_CALLS && spent < TURN_MS; spent += times.at(-1)) times.push(await milliseconds(work));
+  for (let spent = 0; times.length < TURN_CALLS && spent < TURN_MS; spent += times.at(-1))
+    times.push(await milliseconds(work));
   return times;
 }
 
@@ -48,7 +49,9 @@ function row(name, values, higherIsBetter = false) {
 async function startToFirstResult(world) {
   const times = await takeTurns(TURNS + 2, async (index) => {
     let one;
-    const time = await milliseconds(async () => WORK['a small program'](world)((one = await CONTENDERS[NAMES[index]](world))));
+    const time = await milliseconds(async () =>
+      WORK['a small program'](world)((one = await CONTENDERS[NAMES[index]](world))),
+    );
     await one.stop();
     return [time];
   });
@@ -73,7 +76,11 @@ async function compare(rtt) {
   const all = [];
   for (const name of NAMES) all.push(await CONTENDERS[name](world));
   for (const one of all) await one.run('uname');
-  const memory = (when) => row(`memory ${when}, MiB`, all.map((one) => one.pid && residentMiB(one.pid)));
+  const memory = (when) =>
+    row(
+      `memory ${when}, MiB`,
+      all.map((one) => one.pid && residentMiB(one.pid)),
+    );
   if (!rtt) rows.push(memory('idle'));
 
   await all[0].prepareWrites();

@@ -56,8 +56,8 @@ static void remove_entry(int folder, const char *name, unsigned depth)
 {
     if (unlinkat(folder, name, 0) == 0 || errno != EISDIR || depth > DEPTH_LIMIT)
         return;
-    if (geteuid() != 0)
-        fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    if (geteuid() != 0 && fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
     int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     g_autoptr(DIR) entries = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; entries && (entry = readdir(entries));)

@@ -20,7 +20,9 @@ async function jisr(world) {
       return Number(world.read(`/proc/${program.pid}/task/${program.pid}/children`));
     },
     async prepareWrites() {
-      chain_id = await walkChain(call, (id) => world.gateway.output(['approve', id]), { scope: [`path:${world.root}`] });
+      chain_id = await walkChain(call, (id) => world.gateway.output(['approve', id]), {
+        scope: [`path:${world.root}`],
+      });
     },
     run: async (command) => (await call('shell_read', { command })).stdout,
     read: async (path) => (await call('file_read', { path, max_bytes: 1 << 20 })).content,
@@ -44,7 +46,9 @@ async function peer(world, { tuned, session }) {
     trustedHostKey: world.sshd.fingerprint,
   };
   const lines = Object.entries(profile).map(([key, value]) => `${key} = ${JSON.stringify(value)}`);
-  writeFileSync(config, ['[defaults]', 'defaultProfile = "bench"', '[[profiles]]', ...lines].join('\n'), { mode: 0o600 });
+  writeFileSync(config, ['[defaults]', 'defaultProfile = "bench"', '[[profiles]]', ...lines].join('\n'), {
+    mode: 0o600,
+  });
 
   const shim = tuned ? ['-r', join(PEER, 'no-delay.cjs')] : [];
   const server = join(PEER, 'node_modules/ssh-mcp/build/index.js');
@@ -55,7 +59,9 @@ async function peer(world, { tuned, session }) {
   return {
     pid: program.pid,
     run,
-    read: session ? (path) => run(`cat ${path}`) : async (remotePath) => textOf(await call('sftp-download', { remotePath })),
+    read: session
+      ? (path) => run(`cat ${path}`)
+      : async (remotePath) => textOf(await call('sftp-download', { remotePath })),
     write: session ? null : (remotePath, content) => call('sftp-upload', { remotePath, content }),
     stop: () => program.stop(),
   };
@@ -70,7 +76,12 @@ async function controlMaster(world) {
   const master = world.scratch.start('ssh', ['-M', ...options, 'echo up; cat']);
   await new Promise((resolve) => master.child.stdout.once('data', resolve));
   const run = (command, input) => world.scratch.output('ssh', [...options, command], { input });
-  return { run, read: (path) => run(`cat ${path}`), write: (path, text) => run(`cat >${path}`, text), stop: () => master.stop() };
+  return {
+    run,
+    read: (path) => run(`cat ${path}`),
+    write: (path, text) => run(`cat >${path}`, text),
+    stop: () => master.stop(),
+  };
 }
 
 export const CONTENDERS = {

@@ -4,7 +4,8 @@ import { createInterface } from 'node:readline';
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
-export const figure = (value) => (value === undefined ? '' : value >= 100 ? value.toFixed(0) : value.toPrecision(value >= 1 ? 3 : 2));
+export const figure = (value) =>
+  value === undefined ? '' : value >= 100 ? value.toFixed(0) : value.toPrecision(value >= 1 ? 3 : 2);
 
 export async function milliseconds(work) {
   const start = performance.now();
@@ -12,7 +13,8 @@ export async function milliseconds(work) {
   return performance.now() - start;
 }
 
-export const residentMiB = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+export const residentMiB = (pid) =>
+  Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
 export function printTable(head, rows) {
   for (const cells of [head, head.map(() => '---'), ...rows]) console.log(`| ${cells.join(' | ')} |`);
@@ -58,9 +60,11 @@ export async function stdioClient(program) {
 
 /** Seeded text that looks like source code, of exactly `size` bytes. */
 export function sourceText(size, seed = 1) {
-  const words = 'public function return $this->request if ($user) { } "name" null string \'config\' order => item;'.split(' ');
+  const words =
+    'public function return $this->request if ($user) { } "name" null string \'config\' order => item;'.split(' ');
   const random = (limit) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
   let text = '';
-  while (text.length < size) text += `    ${Array.from({ length: 2 + random(9) }, () => words[random(words.length)]).join(' ')}\n`;
+  while (text.length < size)
+    text += `    ${Array.from({ length: 2 + random(9) }, () => words[random(words.length)]).join(' ')}\n`;
   return `${text.slice(0, size - 2)};\n`;
 }
