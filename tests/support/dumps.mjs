@@ -53,7 +53,7 @@ export function testDumps(engine) {
 
     before(async () => {
       world = await startWorld({ env: ({ scratch }) => ({ MAIN_PATH: withoutDocker(scratch) }) });
-      db = await startDatabase(world.scratch, engine);
+      db = await startDatabase(world.scratch, engine, { tls: true });
       world.write('.env', db.env());
       chain_id = await world.chain();
     });

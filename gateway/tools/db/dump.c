@@ -9,6 +9,8 @@
 #include "remote/db/dumper.h"
 
 #define DUMP_SECONDS (6 * 3600)
+/* A write is not begun with less of the call left than this. */
+#define WRITE_SECONDS 25
 #define FRESH_MS (15 * 60 * 1000)
 /* The gateway's own dump takes its id from the write that it comes before. */
 #define ASIDE_SUFFIX "-dump"
@@ -114,7 +116,7 @@ static json_t *refuse_early(const json_t *dump, GError **error)
 {
     if (!field_text(dump, "job_id"))
         return fail_null(error, JISR_ERROR_CONFLICT,
-                         "Nothing was run yet, because the database is being dumped first, as %s. Call again.",
+                         "Nothing was run yet, because a dump of the database, %s, came first. Call again.",
                          field_text(dump, "change_id"));
     return fail_null(error, JISR_ERROR_CONFLICT,
                      "Nothing was run yet, because the database is being dumped first. Call job_read "
@@ -134,7 +136,9 @@ json_t *dump_before(Call *call, DumpNeed need, GError **error)
     g_autoptr(Endpoint) endpoint = endpoint_discover(call, ENDPOINT_DATABASE, &problem);
     json_auto_t *made = endpoint ? dump_aside(call, endpoint, &problem) : NULL;
     if (made)
-        return field_text(made, "job_id") ? refuse_early(made, error) : g_steal_pointer(&made);
+        return field_text(made, "job_id") || deadline_seconds_left(&call->deadline) < WRITE_SECONDS
+                   ? refuse_early(made, error)
+                   : g_steal_pointer(&made);
     /* An owner who has named the keys has a database, though one of them is missing. */
     if (error_is(problem, JISR_ERROR_NOT_FOUND) && (endpoint || !call->host->settings->db_keys[0]))
         return json_null();
