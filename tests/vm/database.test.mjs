@@ -5,6 +5,9 @@ import { waitFor } from '../support/wait.mjs';
 import { startVmWorld } from './world.mjs';
 
 const PASSWORD = 'p4ss-of-the-shop';
+// As in the official image. With no network, looking up a client's name would stall each login.
+const MARIADB =
+  'install -d -o mysql /run/mysqld && exec mariadbd --user=mysql --bind-address=0.0.0.0 --skip-name-resolve';
 const SLOW = { timeout: 600_000 };
 let world, chain_id;
 
@@ -15,7 +18,7 @@ before(async () => {
     files: {
       '.env': `DB_CONNECTION=mysql\nDB_HOST=db\nDB_DATABASE=shop\nDB_USERNAME=app\nDB_PASSWORD=${PASSWORD}\nREDIS_HOST=cache\n`,
     },
-    setup: `docker run -d --name shop-db-1 --label com.docker.compose.service=db mariadb
+    setup: `docker run -d --name shop-db-1 --label com.docker.compose.service=db mariadb sh -c '${MARIADB}'
       docker run -d --name shop-cache-1 --label com.docker.compose.service=cache redis
       docker run -d --name shop-queue-1 redis`,
   });

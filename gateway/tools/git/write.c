@@ -140,6 +140,7 @@ static json_t *git_write(Call *call, GError **error)
         .user = field_text(plan, "user"),
         .paths = folders,
         .files = files,
+        .no_dump = true,
         .terms.timeout_s = SECONDS_MOST,
     };
     return describe(change_run(call, &command, error), plan);

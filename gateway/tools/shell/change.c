@@ -72,7 +72,7 @@ static void explain(json_t *result, const json_t *fence)
 
 json_t *change_run(Call *call, const ChangeCommand *command, GError **error)
 {
-    json_auto_t *dump = dump_before(call, DUMP_ONCE, error);
+    json_auto_t *dump = command->no_dump ? json_null() : dump_before(call, DUMP_ONCE, error);
     if (!dump)
         return NULL;
     json_auto_t *args = args_of(call, command);

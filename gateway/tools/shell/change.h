@@ -21,6 +21,7 @@ typedef struct {
     const json_t *paths; /* narrows the scope; each must lie in it */
     const json_t *files; /* [{"path", "base64", "executable"}], put in $TMPDIR first */
     bool unconfined;     /* the caller has asked for the scope entry "shell:unconfined" */
+    bool no_dump;        /* a fixed program that cannot touch the database, which is otherwise dumped first */
     JobTerms terms;      /* a timeout of 0 is the default */
 } ChangeCommand;
 
