@@ -3,9 +3,11 @@
  * The gateway's own skills are listed, and served byte for byte so that their digests hold. Listing connects to no
  * host. Any other name is looked for in the first host's project through bundle_read, which masks and audits. */
 #include "chain/bundle/skill.h"
+#include "gateway/mcp/app.h"
 #include "gateway/mcp/method.h"
 #include "gateway/tools/call.h"
 #include "gateway/tools/dispatch.h"
+#include "gateway/tools/listing.h"
 
 #define SCHEME "skill://"
 #define MARKDOWN "text/markdown"
@@ -101,6 +103,8 @@ json_t *mcp_resources_read(McpRequest *request)
     const char *uri = field_text(request->params, "uri");
     if (!uri)
         return mcp_refuse(request, RPC_INVALID_PARAMS, "resources/read needs a uri.");
+    if (g_str_equal(uri, CHAIN_VIEW_URI))
+        return app_contents();
     g_autoptr(Catalog) catalog = bundle_catalog(request->peer->gateway->bundle);
     g_auto(Address) address = address_of(uri);
     const Item *skill = address.file ? catalog_find(catalog, ITEM_SKILL, address.name) : NULL;

@@ -15,8 +15,8 @@ static const char instructions[] =
 
 static json_t *capabilities(void)
 {
-    return json_pack("{s:{}, s:{}, s:{}, s:{}, s:{s:{}}}", "tools", "prompts", "resources", "completions", "extensions",
-                     MCP_META("skills"));
+    return json_pack("{s:{}, s:{}, s:{}, s:{}, s:{s:{}, s:{}}}", "tools", "prompts", "resources", "completions",
+                     "extensions", MCP_META("skills"), MCP_META("ui"));
 }
 
 json_t *mcp_server_info(void)

@@ -49,6 +49,8 @@ typedef enum {
     TOOL_PREVIEWS = 1 << 2,
     /* Often takes seconds, so progress is worth a stream. */
     TOOL_SLOW = 1 << 3,
+    /* A host with MCP Apps shows the chain's view beside each call. */
+    TOOL_VIEW = 1 << 4,
 } ToolFlags;
 
 typedef struct {

@@ -123,7 +123,7 @@ const Tool tool_chain_status = {
     .summary = "All that is needed to resume a chain; wait_s waits for the owner's decision. Without chain_id, lists "
                "your live chains.",
     .effect = EFFECT_READ,
-    .flags = TOOL_SLOW,
+    .flags = TOOL_SLOW | TOOL_VIEW,
     .any_chain = true,
     .params = PARAMS({ "chain_id", PARAM_TEXT, OPTIONAL, "A chain, live or ended." },
                      { "wait_s", PARAM_INT, OPTIONAL, "Seconds to wait for a pending decision; at most 45 are used." },
