@@ -100,7 +100,7 @@ bool post_totp(Request *request, GError **error)
     json_auto_t *confirmed = code ? console_ask(request, &refusal, "totp_confirm", "code", code, NULL) : NULL;
     if (confirmed)
         return reply_redirect(request, "/clients");
-    json_auto_t *offer = console_ask(request, error, "totp_begin", NULL);
+    json_auto_t *offer = console_ask(request, error, "totp_begin", "again", code ? "true" : NULL, NULL);
     if (!offer)
         return false;
     g_autoptr(Page) page = page_new(request, "Set up codes");

@@ -77,13 +77,14 @@ bool totp_check(Gateway *gateway, const char *code, GError **error)
     return spend(gateway, key, code, error);
 }
 
-json_t *totp_begin(Gateway *gateway, GError **error)
+json_t *totp_begin(Gateway *gateway, bool again, GError **error)
 {
     if (totp_is_on(gateway))
         return fail_null(error, JISR_ERROR_CONFLICT, "Codes are on already. For a new key, run `jisr totp off` first.");
     guint8 fresh[KEY_BYTES];
     random_fill(fresh, sizeof fresh);
-    g_autofree char *offer = gateway_fact(gateway, OFFER_FACT, NULL) ?: text_to_base64url(fresh, sizeof fresh);
+    g_autofree char *offer =
+        (again ? gateway_fact(gateway, OFFER_FACT, NULL) : NULL) ?: text_to_base64url(fresh, sizeof fresh);
     if (!gateway_set_fact(gateway, OFFER_FACT, offer, error))
         return NULL;
     g_autoptr(GBytes) bytes = text_from_base64(offer);

@@ -6,9 +6,9 @@
 /* Also true if that cannot be told. */
 bool totp_is_on(Gateway *gateway);
 
-/* {"key": in base32, "uri": for an app}. The key counts for nothing until totp_confirm, and stays the same until then.
- */
-json_t *totp_begin(Gateway *gateway, GError **error);
+/* A new {"key": in base32, "uri": for an app}, which counts for nothing until totp_confirm. With `again`, the one that
+ * waits for that, if there is one. */
+json_t *totp_begin(Gateway *gateway, bool again, GError **error);
 bool totp_confirm(Gateway *gateway, const char *code, GError **error);
 bool totp_turn_off(Gateway *gateway, GError **error);
 

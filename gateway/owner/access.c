@@ -68,9 +68,9 @@ static json_t *set_password(Gateway *gateway, json_t *args, GError **error)
     return password_set(gateway, field_text(args, "password"), error) ? json_pack("{s:s}", "password", "set") : NULL;
 }
 
-static json_t *begin_totp(Gateway *gateway, G_GNUC_UNUSED json_t *args, GError **error)
+static json_t *begin_totp(Gateway *gateway, json_t *args, GError **error)
 {
-    return totp_begin(gateway, error);
+    return totp_begin(gateway, field_flag(args, "again"), error);
 }
 
 static json_t *confirm_totp(Gateway *gateway, json_t *args, GError **error)
@@ -170,7 +170,8 @@ const OwnerAction access_actions[] = {
     { "password_set", "Set the owner's password, and sign every browser out.", true,
       PARAMS({ "password", PARAM_TEXT, REQUIRED, "The new password.", .secret = true }), set_password,
       .terminal_only = true },
-    { "totp_begin", "Make a key for an authenticator app.", true, PARAMS(), begin_totp },
+    { "totp_begin", "Make a key for an authenticator app.", true,
+      PARAMS({ "again", PARAM_FLAG, OPTIONAL, "Show the key that waits to be confirmed." }), begin_totp },
     { "totp_confirm", "Require that key's codes at each login.", true,
       PARAMS({ "code", PARAM_TEXT, REQUIRED, "The code that the app shows now.", .secret = true }), confirm_totp },
     { "totp_off", "Stop requiring codes.", true, PARAMS(), end_totp, .terminal_only = true },

@@ -21,12 +21,13 @@ static void record(Gateway *gateway, const char *via, const OwnerAction *action,
 {
     json_auto_t *recordable = params_recordable(action->params, args);
     g_autofree char *detail = json_encode(recordable);
+    const char *id = field_text_or(args, "id", "");
     AuditEntry entry = {
         .kind = "owner",
         .name = action->name,
         .outcome = failure ? error_word(failure) : "ok",
         .client = via,
-        .chain_id = field_text(result, "chain_id"),
+        .chain_id = field_text_or(result, "chain_id", g_str_has_prefix(id, "chain_") ? id : NULL),
         .detail = detail,
     };
     g_autoptr(GError) error = NULL;

@@ -89,7 +89,7 @@ try {
   await owner.open(`/files?path=${world.root}`);
   const pages =
     `/ /approvals /approve/${waiting} /chains /chains?live=true /chains?before=${id}-100- /chains/${id}-5000-
-    /changes/${change_id} /undo/${change_id} /hosts/main /files /files?path=${world.root} /files/exposed /clients
+    /changes/${change_id} /undo/${change_id} /files /files?path=${world.root} /files/exposed /clients
     /audit /audit?before=5000 /audit?chain_id=${id}-7- /audit?tool=file_edit /audit?tool=db_write /audit?client=cron
     /audit?outcome=hidden /audit?outcome=timeout /audit?kind=login /audit?path=File123.php /audit?path=once.txt
     /audit?tool=file_edit&client=Codex`.split(/\s+/);

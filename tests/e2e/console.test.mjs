@@ -119,6 +119,21 @@ describe('the console', needsBrowser, () => {
     await assert.rejects(laptop.call('chain_status'), /401/);
   });
 
+  test('a mistyped code keeps the key that the app was given, and a new set-up does not', async () => {
+    const key = () => page.locator('.copy code').innerText();
+    await open('/clients');
+    await press('Set up codes');
+    const first = await key();
+    await page.getByLabel('code').fill('12345');
+    await press('Require codes');
+    await see('code is wrong');
+    assert.equal(await key(), first);
+    assert.deepEqual(await seriousViolations(page), []);
+    await open('/clients');
+    await press('Set up codes');
+    assert.notEqual(await key(), first);
+  });
+
   async function assertSound(path) {
     assert.equal((await open(path)).status(), 200, path);
     await page.locator('[data-load]').waitFor({ state: 'detached' });
