@@ -1,13 +1,14 @@
 // No "done" without proof: the gateway runs the plan's checks itself.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { sleepers, uniqueSleep } from '../support/processes.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const output = 'An output of more than twenty characters.';
 let world;
 
 before(async () => {
-  world = await startWorld();
+  world = await startWorld({ env: { JISR_JOB_AFTER: 1 } });
 });
 after(() => world?.close());
 
@@ -47,4 +48,68 @@ test('without the scope entry, a check cannot write', async () => {
   const chain_id = await world.chain({ checks: [{ command: 'touch made-by-check' }], until: 'TEST' });
   await fails(chain_id, 'TEST');
   assert.throws(() => world.read('made-by-check'), { code: 'ENOENT' });
+});
+
+const withShell = () => [`path:${world.root}`, 'shell'];
+
+/** Finishes the stage as an assistant would, by calling again for as long as the checks run. */
+async function persist(chain_id, stage) {
+  for (;;) {
+    const { content } = await world.raw('chain_advance', { chain_id, stage, output });
+    if (!content[0].text.startsWith('timeout')) return content[0].text;
+  }
+}
+
+test('`expect` is found in the middle of a long output, also of a check that became a job', async () => {
+  const long = 'seq 30000; echo all $((6*7)) passed; seq 30000';
+  for (const scope of [undefined, withShell()]) {
+    const checks = [long, `sleep 1.2; ${long}`].map((command) => ({ command, expect: 'all 42 passed' }));
+    checks.push({ command: long, expect: 'all 43 passed' });
+    const chain_id = await world.chain({ ...(scope && { scope }), checks, until: 'TEST' });
+    assert.match(await persist(chain_id, 'TEST'), /^check_failed/);
+    assert.deepEqual(
+      (await status(chain_id)).checks.map((check) => check.state),
+      ['passed', 'passed', 'failed'],
+    );
+  }
+});
+
+test('a check that writes and becomes a job runs once, and the chain is delivered', async () => {
+  const checks = [{ command: 'sleep 1.2; echo ran >> runs.txt' }];
+  const chain_id = await world.chain({ scope: withShell(), checks, until: 'TEST' });
+  assert.match(await persist(chain_id, 'TEST'), /stage: SECURITY/);
+  await world.chain({ chain_id, until: 'DONE' });
+  assert.equal(world.read('runs.txt'), 'ran\n');
+});
+
+test('a check that was stopped has not passed, even if it exits 0', async () => {
+  const checks = [{ command: "trap 'exit 0' TERM; sleep 60 & wait" }];
+  const chain_id = await world.chain({ scope: withShell(), checks, until: 'TEST' });
+  const [job_id] = (await world.refused('timeout', 'chain_advance', { chain_id, stage: 'TEST', output })).match(
+    /job_\w+/,
+  );
+  await world.call('job_stop', { chain_id, job_id });
+  assert.match(await fails(chain_id, 'TEST'), /ended before it could finish/);
+});
+
+test('a server that one check starts lasts for the next, and does not hold DELIVER', async () => {
+  const seconds = uniqueSleep();
+  const checks = [
+    { command: `sleep ${seconds} & echo $! > server.pid` },
+    { command: 'grep -q sleep /proc/$(cat server.pid)/cmdline' },
+  ];
+  const chain_id = await world.chain({ scope: withShell(), checks, until: 'DELIVER' });
+  assert.deepEqual(sleepers(seconds), []);
+  await world.call('file_write', { chain_id, path: 'late.txt', content: 'so that the checks run again' });
+  assert.equal((await finish(chain_id, 'DELIVER')).stage, 'DONE');
+});
+
+test('a daemon lets its chain through TEST, and DELIVER names the call that ends it', async () => {
+  const chain_id = await world.chain({ scope: withShell() });
+  const { job_id } = await world.call('shell_run', { chain_id, command: 'touch by-daemon; sleep 60 &' });
+  await world.chain({ chain_id, until: 'DELIVER' });
+  assert.ok((await status(chain_id)).brief.includes(job_id));
+  const refusal = await world.refused('conflict', 'chain_advance', { chain_id, stage: 'DELIVER', output });
+  await world.call('job_stop', JSON.parse(refusal.match(/job_stop (\{.*?\})/)[1]));
+  assert.match((await finish(chain_id, 'DELIVER')).report.changes, /created .*by-daemon/);
 });

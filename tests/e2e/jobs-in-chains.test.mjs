@@ -43,7 +43,9 @@ test("a job's change cannot be undone until it has ended", async (t) => {
   const { world, chain_id, sleep, run, states } = await start(t);
   const { job_id, change_id } = await run(`echo new >a.txt; ${sleep}`, { background: true });
   await states('S');
-  await world.refused('conflict', 'change_undo', { chain_id, change_id });
+  const refusal = await world.refused('conflict', 'change_undo', { chain_id, change_id });
+  assert.ok(refusal.includes(`job_stop ${JSON.stringify({ chain_id, job_id })}`), refusal);
+  assert.ok((await world.jisr(['undo', chain_id])).stderr.includes(`jisr abort ${chain_id}`));
   assert.equal((await world.call('job_stop', { chain_id, job_id })).state, 'stopped');
   await world.call('change_undo', { chain_id, to: change_id });
   assert.ok(!existsSync(world.path('a.txt')));
@@ -75,4 +77,12 @@ test('a job whose chain ended while the host was out of reach ends when it is ba
   await world.restart({ signal: 'SIGKILL' });
   await world.sshd.start();
   await states('');
+});
+
+test("an abort with undo ends the chain's jobs, and takes back what they wrote", async (t) => {
+  const { world, chain_id, sleep, run, states } = await start(t);
+  await run(`echo new >a.txt; ${sleep} &`);
+  await world.call('chain_return', { chain_id, action: 'abort', reason: 'No longer needed.', undo: true });
+  await states('');
+  assert.ok(!existsSync(world.path('a.txt')));
 });

@@ -58,4 +58,6 @@ for (const [name, number, errno, reason] of [
     assert.match(await world.refused('unsupported', 'shell_run', { chain_id, command: 'echo x >a.txt' }), reason);
     assert.equal((await world.call('shell_run', { chain_id, command: 'cat a.txt', unconfined: true })).stdout, 'text');
     assert.equal((await world.call('file_read', { path: 'a.txt' })).content, 'text');
+    await world.chain({ chain_id, until: 'DONE' });
+    await assert.rejects(world.chain({ until: 'TASKS' }), /unsupported: Check 1.*shell:unconfined/);
   });

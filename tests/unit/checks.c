@@ -138,12 +138,17 @@ static void test_verdicts(void)
     }
 }
 
-static void test_plan_needs_a_runnable_check(void)
+static void test_plan_needs_runnable_checks(void)
 {
     json_auto_t *absent = parse("[{'sql':'s'}]");
     json_auto_t *mixed = parse("[{'sql':'s'},{'command':'c'}]");
-    g_assert_false(checks_are_runnable(absent, NULL, NULL));
-    g_assert_true(checks_are_runnable(mixed, NULL, NULL));
+    json_auto_t *command = parse("[{'command':'c'}]");
+    json_auto_t *unconfined = parse("['shell','shell:unconfined']");
+    g_assert_false(checks_are_runnable(absent, NULL, true, NULL));
+    g_assert_false(checks_are_runnable(mixed, NULL, true, NULL));
+    g_assert_true(checks_are_runnable(command, NULL, true, NULL));
+    g_assert_false(checks_are_runnable(command, NULL, false, NULL));
+    g_assert_true(checks_are_runnable(command, unconfined, false, NULL));
 }
 
 static void test_job_is_taken_up(void)
@@ -154,7 +159,7 @@ static void test_job_is_taken_up(void)
     prove(chain, "timeout:*number 2 of 3*job_1*");
     expect_call("job_read", "{'state':'running'}");
     prove(chain, "timeout:*job_1*");
-    expect_call("job_read", "{'state':'exited','exit_code':0,'output':'OK'}");
+    expect_call("job_read", "{'state':'finished','exit_code':0,'output':'OK'}");
     expect_call("http_read", "{'status':200}");
     prove(chain, "passed");
 }
@@ -197,7 +202,7 @@ int main(int argc, char **argv)
     fixture.chains = chains_new(fixture.db, &(ChainPolicy){ APPROVAL_NONE, 3600, "https://gateway.test/approve/" });
     g_test_add_func("/checks/no-way-past-unproved", test_no_way_past_unproved);
     g_test_add_func("/checks/verdicts", test_verdicts);
-    g_test_add_func("/checks/plan-needs-a-runnable-check", test_plan_needs_a_runnable_check);
+    g_test_add_func("/checks/plan-needs-runnable-checks", test_plan_needs_runnable_checks);
     g_test_add_func("/checks/job-is-taken-up", test_job_is_taken_up);
     g_test_add_func("/checks/delivery", test_delivery);
     g_test_add_func("/checks/delivery-waits-for-jobs", test_delivery_waits_for_jobs);

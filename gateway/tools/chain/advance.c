@@ -30,6 +30,16 @@ static json_t *pin_scope(Call *call, const json_t *entries, GError **error)
     return resolved ? scope_pin(scope, json_object_get(resolved, "paths"), error) : NULL;
 }
 
+/* The host is asked about its sandbox only if the answer matters. */
+static bool check_checks(Call *call, const json_t *checks, const json_t *scope, GError **error)
+{
+    if (checks_are_runnable(checks, scope, false, NULL))
+        return true;
+    json_auto_t *args = json_object();
+    json_auto_t *sandbox = call_read(call, "sandbox", args, NULL, NULL, error);
+    return sandbox && checks_are_runnable(checks, scope, field_flag(sandbox, "available"), error);
+}
+
 static bool prepare_finish(Call *call, const Chain *chain, Move *move, json_t *extra, GError **error)
 {
     call->host = gateway_host(call->gateway, chain->host, error);
@@ -42,7 +52,7 @@ static bool prepare_finish(Call *call, const Chain *chain, Move *move, json_t *e
     json_t *scope = pin_scope(call, move->scope, error);
     json_object_set_new(extra, "scope", scope);
     move->scope = scope;
-    return scope && checks_are_runnable(move->checks, scope, error);
+    return scope && check_checks(call, move->checks, scope, error);
 }
 
 static json_t *advance(Call *call, GError **error)

@@ -13,14 +13,17 @@
 #define FAILURES_BYTES 20000
 #define CHECK_BYTES_SHOWN 200
 
-bool checks_are_runnable(const json_t *checks, const json_t *scope, GError **error)
+bool checks_are_runnable(const json_t *checks, const json_t *scope, bool sandbox, GError **error)
 {
     FOR_JSON(check, checks)
-        if (check_is_runnable(check, scope))
-            return true;
-    return fail(error, JISR_ERROR_UNSUPPORTED,
-                "None of these checks can be run here, so the chain could never pass TEST. Finish PLAN again with a "
-                "check of another kind, such as {\"command\":\"<exits 0 once the task is done>\"}.");
+        if (!check_is_runnable(check, scope, sandbox))
+            return fail(error, JISR_ERROR_UNSUPPORTED,
+                        "Check %zu cannot be run here, so the chain could never pass TEST. %s", check_index + 1,
+                        check_is_runnable(check, scope, true)
+                            ? "The sandbox does not work on this host. Finish PLAN again with a `url` or `sql` check "
+                              "in its place, or with \"shell:unconfined\" in the scope."
+                            : "Finish PLAN again with a check of another kind.");
+    return true;
 }
 
 static const json_t *first_in_state(const json_t *items, const char *state)
@@ -39,9 +42,10 @@ static bool refuse_pending(const Chain *chain, const json_t *change, GError **er
                     "Change %s is still under way. Make the same chain_advance call again in a moment.",
                     field_text(change, "change_id"));
     return fail(error, JISR_ERROR_CONFLICT,
-                "Job %s is still running, and a chain is not delivered while it can write. Call job_read "
-                "{\"job_id\":\"%s\",\"wait_s\":45} or job_stop {\"chain_id\":\"%s\",\"job_id\":\"%s\"}, then finish "
-                "DELIVER again.",
+                "Job %s is still running, and a chain is not delivered while it can write. If it will end by itself, "
+                "call job_read {\"job_id\":\"%s\",\"wait_s\":45}; if it is a server or a watcher, call job_stop "
+                "{\"chain_id\":\"%s\",\"job_id\":\"%s\"}. Then finish DELIVER again. No job outlives its chain, so "
+                "start what must keep running with service_write or docker_write.",
                 job_id, job_id, chain->id, job_id);
 }
 
@@ -103,6 +107,17 @@ static bool run_checks(Call *call, const Chain *chain, json_t *proof, GError **e
     return true;
 }
 
+/* Later checks may use a server that an earlier one started. Left longer, it would hold DELIVER, and stopping it there
+ * would count as a write, after which the checks run and start it again. */
+static bool end_daemons(Call *call, const Chain *chain, json_t *proof, GError **error)
+{
+    FOR_JSON(result, json_object_get(proof, "results"))
+        if (field_text(result, "daemon") && !(check_end_daemon(call, chain, proof, result, error) &&
+                                              proof_save(call->gateway->chains, chain, proof, error)))
+            return false;
+    return true;
+}
+
 static bool refuse_unfinished(const json_t *results, GError **error)
 {
     const json_t *running = first_in_state(results, "running");
@@ -140,6 +155,8 @@ bool checks_prove(Call *call, const Chain *chain, GError **error)
         return false;
     if (field_is(proof, "state", "running"))
         return refuse_unfinished(json_object_get(proof, "results"), error);
+    if (!end_daemons(call, chain, proof, error))
+        return false;
     if (!field_is(proof, "state", "passed"))
         return refuse_failed(chain, json_object_get(proof, "results"), error);
     return chain->stage != STAGE_DELIVER || await_changes(call, chain, error);

@@ -3,8 +3,9 @@
 #pragma once
 #include "gateway/tools/call.h"
 
-/* Fails with JISR_ERROR_UNSUPPORTED unless at least one of the checks could be run under this scope. */
-bool checks_are_runnable(const json_t *checks, const json_t *scope, GError **error);
+/* Fails with JISR_ERROR_UNSUPPORTED unless each check could be run under this scope, on a host that has a `sandbox` or
+ * has none. */
+bool checks_are_runnable(const json_t *checks, const json_t *scope, bool sandbox, GError **error);
 
 /* For leaving TEST or DELIVER: succeeds once every check has passed. Fails with JISR_ERROR_CHECK_FAILED and the output,
  * or with JISR_ERROR_TIMEOUT if they are still going, and then the next call takes them up where they are. */

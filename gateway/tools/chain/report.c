@@ -22,6 +22,9 @@ static void add_change(GString *out, const json_t *change)
         g_strdup_printf("%s (%s, %s): %s", field_text(change, "change_id"), field_text(change, "tool"),
                         field_text(change, "state"), field_text_or(change, "summary", ""));
     add_line(out, "- ", head);
+    if (field_is(change, "state", "pending") && field_text(change, "job_id"))
+        add_line(out, "  - its files are listed once this job has ended, or job_stop has ended it: ",
+                 field_text(change, "job_id"));
     const json_t *files = json_object_get(change, "files");
     for (size_t i = 0; i < MIN(json_array_size(files), FILES_SHOWN); i++) {
         const json_t *file = json_array_get(files, i);

@@ -3,7 +3,21 @@
 #include "gateway/tools/chain/reply.h"
 #include "gateway/tools/dispatch.h"
 
-static bool undo_all(Call *call, const Chain *chain, G_GNUC_UNUSED Move *move, json_t *extra, GError **error)
+/* An abort or a new plan ends the chain's jobs in any case, and nothing is undone while they run. */
+static bool stop_jobs(Call *call, const Chain *chain, const json_t *changes, GError **error)
+{
+    FOR_JSON(change, changes) {
+        if (!field_is(change, "state", "pending") || !field_text(change, "job_id"))
+            continue;
+        json_auto_t *args = json_pack("{s:s,s:s}", "chain_id", chain->id, "job_id", field_text(change, "job_id"));
+        json_auto_t *stopped = dispatch(call->gateway, call->who, "job_stop", args, &call->deadline, error);
+        if (!stopped)
+            return false;
+    }
+    return true;
+}
+
+static bool undo_all(Call *call, const Chain *chain, Move *move, json_t *extra, GError **error)
 {
     if (!arg_flag(call, "undo"))
         return true;
@@ -13,7 +27,9 @@ static bool undo_all(Call *call, const Chain *chain, G_GNUC_UNUSED Move *move, j
 
     json_auto_t *args =
         json_pack("{s:s,s:s}", "chain_id", chain->id, "to", field_text(json_array_get(changes, 0), "change_id"));
-    json_t *undo = dispatch(call->gateway, call->who, "change_undo", args, &call->deadline, error);
+    json_t *undo = move->kind == MOVE_REWORK || stop_jobs(call, chain, changes, error)
+                       ? dispatch(call->gateway, call->who, "change_undo", args, &call->deadline, error)
+                       : NULL;
     if (!undo)
         g_prefix_error(error,
                        "The undo failed, so the chain stays at %s. To leave its changes in place, call again "

@@ -134,16 +134,28 @@ static bool takes_back(Call *call)
     return is_own(call, change) && !(arg_text(call, "change_id") && kind_of(change)->inert) && needs(call, NULL);
 }
 
-static bool check_finished(json_t *by_kind, GError **error)
+static bool refuse_unfinished(const Call *call, const json_t *change, GError **error)
+{
+    const char *job_id = field_text(change, "job_id"), *chain_id = field_text_or(change, "chain_id", "");
+    g_autofree char *way =
+        !job_id ? g_strdup("Call again in a moment.")
+        : call->who->owner
+            ? g_strdup_printf("Wait for its job, or end that and its chain with `jisr abort %s`.", chain_id)
+            : g_strdup_printf("Call job_read {\"job_id\":\"%s\",\"wait_s\":45} or job_stop "
+                              "{\"chain_id\":\"%s\",\"job_id\":\"%s\"}, then undo again.",
+                              job_id, chain_id, job_id);
+    return fail(error, JISR_ERROR_CONFLICT, "%s (%s) has not finished, so nothing was undone. %s", id_of(change),
+                field_text_or(change, "summary", ""), way);
+}
+
+static bool check_finished(const Call *call, json_t *by_kind, GError **error)
 {
     const char *name;
     json_t *changes;
     json_object_foreach(by_kind, name, changes)
         FOR_JSON(change, changes)
             if (field_is(change, "state", "pending"))
-                return fail(error, JISR_ERROR_CONFLICT,
-                            "%s (%s) has not finished, so nothing was undone. Wait for it, or end it with job_stop.",
-                            id_of(change), field_text_or(change, "summary", ""));
+                return refuse_unfinished(call, change, error);
     return true;
 }
 
@@ -196,7 +208,7 @@ static json_t *change_undo(Call *call, GError **error)
     json_auto_t *left = json_array();
     json_auto_t *also = json_array();
     json_auto_t *by_kind = choose(call, left, error);
-    if (!by_kind || !check_finished(by_kind, error))
+    if (!by_kind || !check_finished(call, by_kind, error))
         return NULL;
     const char *name = main_kind(by_kind);
     if (g_strcmp0(call->change_kind, recorded_kind(name)) != 0)
