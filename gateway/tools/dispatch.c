@@ -165,13 +165,21 @@ static json_t *run_call(Call *call, const char *name, GError **failure)
     return result;
 }
 
+static const Tool *row_for(const char *name, const json_t *args)
+{
+    const Tool *tool = tool_find(name);
+    const json_t *list = tool && tool->writes_with ? json_object_get(args, tool->writes_with) : NULL;
+    bool empty = !list || json_is_null(list) || (json_is_array(list) && json_array_size(list) == 0);
+    return empty ? tool : tool->as_write;
+}
+
 json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_t *args, const Deadline *deadline,
                  GError **error)
 {
     g_auto(Call) call = {
         .gateway = gateway,
         .who = who,
-        .tool = tool_find(tool),
+        .tool = row_for(tool, args),
         .args = json_incref(args),
         .needed = json_array(),
         .deadline = *deadline,

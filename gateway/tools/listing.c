@@ -23,8 +23,9 @@ Param *tool_params(const Tool *tool)
 static json_t *describe(const Tool *tool)
 {
     g_autofree Param *params = tool_params(tool);
-    json_t *hints = json_pack("{s:b, s:b, s:b}", "readOnlyHint", tool->effect == EFFECT_READ, "destructiveHint",
-                              tool->effect == EFFECT_WRITE, "openWorldHint", (tool->flags & TOOL_OPEN_WORLD) != 0);
+    Effect effect = tool->as_write ? EFFECT_WRITE : tool->effect;
+    json_t *hints = json_pack("{s:b, s:b, s:b}", "readOnlyHint", effect == EFFECT_READ, "destructiveHint",
+                              effect == EFFECT_WRITE, "openWorldHint", (tool->flags & TOOL_OPEN_WORLD) != 0);
     json_t *meta = tool->flags & TOOL_VIEW ? json_pack("{s:{s:s}}", "ui", "resourceUri", CHAIN_VIEW_URI) : NULL;
     return json_pack("{s:s, s:s, s:s, s:o, s:o, s:[{s:s, s:[s]}], s:o*}", "name", tool->name, "title", tool->title,
                      "description", tool->summary, "inputSchema", params_schema(params), "annotations", hints,

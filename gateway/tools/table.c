@@ -10,7 +10,7 @@ extern const Tool tool_git_read, tool_git_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
 extern const Tool tool_config_check, tool_docker_read, tool_docker_write, tool_service_read, tool_service_write;
-extern const Tool tool_http_read, tool_http_write, tool_tls_check;
+extern const Tool tool_http_read, tool_http_write, tool_page_check, tool_tls_check;
 
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
 /* clang-format off */
@@ -59,6 +59,7 @@ const Tool *const tools[] = {
     &tool_http_read,
     &tool_http_write,
     &tool_tls_check,
+    &tool_page_check,
 
     NULL,
 };

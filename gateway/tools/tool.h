@@ -53,7 +53,7 @@ typedef enum {
     TOOL_VIEW = 1 << 4,
 } ToolFlags;
 
-typedef struct {
+typedef struct Tool {
     const char *name;
     const char *title;
     /* All that the model is told. The 40 tools share 24 KB, so 150 bytes is the average to keep. */
@@ -72,6 +72,10 @@ typedef struct {
     bool (*takes_back)(Call *call);
     /* The kind under which a write enters the ledger. `needs` may choose another in call->change_kind. */
     const char *change_kind;
+
+    /* For a read that one list argument turns into a write: that argument, and the row that then serves the call. */
+    const char *writes_with;
+    const struct Tool *as_write;
 
     /* Returns one object, from which both forms of the result are made. */
     json_t *(*run)(Call *call, GError **error);

@@ -192,6 +192,24 @@ test('a url check holds a chain at TEST until the page is right', async () => {
   assert.equal((await world.call('chain_advance', leave)).stage, 'SECURITY');
 });
 
+test('a port is open while a job of the caller holds it, whatever the job prints', async () => {
+  const port = await freePort();
+  const server = `require('http').createServer((q, r) => r.end('dev')).listen(${port}, () => console.log('${stranger.url}'))`;
+  const chain_id = await world.chain({ scope: ['shell', `path:${world.root}`] });
+  const command = `${process.execPath} -e "${server}" | cat`;
+  const { job_id } = await world.call('shell_run', { chain_id, command, background: true });
+  assert.deepEqual((await world.call('job_read', { job_id, offset: 0, wait_s: 30 })).urls, [stranger.url]);
+
+  const url = `http://localhost:${port}/`;
+  assert.equal((await world.call('http_read', { url })).content, 'dev');
+  assert.equal((await world.call('http_read', { url: `http://0.0.0.0:${port}/` })).content, 'dev');
+  await world.refused('no_chain', 'http_read', { url: stranger.url });
+  await world.refused('no_chain', 'http_read', { url, from: 'gateway' });
+  await (await world.newAssistant('other')).refused('no_chain', 'http_read', { url });
+  await world.call('job_stop', { chain_id, job_id });
+  await world.refused('no_chain', 'http_read', { url });
+});
+
 test('JISR_FETCH_ALLOW opens private addresses only by naming them', async () => {
   const url = `http://docs.localhost:${stranger.port}/`;
   for (const JISR_FETCH_ALLOW of ['*', 'https://Docs.localhost/']) {

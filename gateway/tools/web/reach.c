@@ -268,12 +268,14 @@ bool reach_check_path(const Reach *reach, const Url *url, GError **error)
                 path, reach->call->host->settings->prefix);
 }
 
+bool reach_needs_url(Call *call, const Url *url, GError **error)
+{
+    g_autofree char *entry = rules_scope_entry(call->chain ? call->chain->scope : NULL, url->host, url->port);
+    return entry ? call_needs(call, error, "%s", entry) : call_needs(call, error, "url:%s", url->host);
+}
+
 bool reach_needs_scope(Call *call, GError **error)
 {
     g_autoptr(Url) url = url_parse(arg_text(call, "url"), error);
-    if (!url)
-        return false;
-    if (call->chain && rules_scope_has(call->chain->scope, url->host, url->port))
-        return gate_open(call->gateway->chains, call->chain, error);
-    return call_needs(call, error, "url:%s", url->host);
+    return url && reach_needs_url(call, url, error);
 }

@@ -49,5 +49,7 @@ Connection *reach_connect(const Reach *reach, const Url *url, GError **error);
  * asked. */
 bool reach_check_path(const Reach *reach, const Url *url, GError **error);
 
-/* For a Tool's `needs`: fails unless the chain's scope has the host of the argument `url`. */
+/* Fails unless the chain's scope has the URL's host. The second is for a Tool's `needs`, and takes the argument `url`.
+ */
+bool reach_needs_url(Call *call, const Url *url, GError **error);
 bool reach_needs_scope(Call *call, GError **error);

@@ -65,13 +65,23 @@ static bool is_allowed_address(char *const *allowed, const Address *address, int
     return false;
 }
 
-bool rules_scope_has(const json_t *scope, const char *host, int port)
+char *rules_scope_entry(const json_t *scope, const char *host, int port)
 {
     g_autofree char *authority = url_authority(host, port);
     g_autofree char *with_port = g_strconcat("url:", authority, NULL);
     g_autofree char *bracketed = g_strndup(with_port, strrchr(with_port, ':') - with_port);
     g_autofree char *bare = g_strconcat("url:", host, NULL);
-    return scope_covers(scope, bare) || scope_covers(scope, bracketed) || scope_covers(scope, with_port);
+    const char *const entries[] = { bare, bracketed, with_port };
+    for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
+        if (scope_covers(scope, entries[i]))
+            return g_strdup(entries[i]);
+    return NULL;
+}
+
+static bool is_in_scope(const json_t *scope, const char *host, int port)
+{
+    g_autofree char *entry = rules_scope_entry(scope, host, port);
+    return entry != NULL;
 }
 
 bool rules_admit_name(const WebRules *rules, const Url *url)
@@ -81,7 +91,7 @@ bool rules_admit_name(const WebRules *rules, const Url *url)
     return has_site(rules->sites, url, rules->handshake) || rules_is_listed(rules->allowed, url) ||
            g_strv_contains((const char *const *)rules->allowed, "*") ||
            (literal && is_allowed_address(rules->allowed, &address, url->port)) ||
-           rules_scope_has(rules->scope, url->host, url->port);
+           is_in_scope(rules->scope, url->host, url->port);
 }
 
 bool rules_admit_address(const WebRules *rules, const Url *url, const Address *address)
@@ -94,6 +104,6 @@ bool rules_admit_address(const WebRules *rules, const Url *url, const Address *a
     if (address_is_public(address) || rules_is_site(rules->sites, url))
         return true;
     return rules->scope_names_addresses &&
-           (rules_scope_has(rules->scope, text, url->port) ||
-            (url_is_local(url) && address_is_local(address) && rules_scope_has(rules->scope, url->host, url->port)));
+           (is_in_scope(rules->scope, text, url->port) ||
+            (url_is_local(url) && address_is_local(address) && is_in_scope(rules->scope, url->host, url->port)));
 }

@@ -21,8 +21,8 @@ bool rules_is_site(char *const *sites, const Url *url);
 /* Whether `allowed` has the URL's host by its name, and not merely through `*`, an address or a network. */
 bool rules_is_listed(char *const *allowed, const Url *url);
 
-/* Whether the scope has url:HOST or url:HOST:PORT. */
-bool rules_scope_has(const json_t *scope, const char *host, int port);
+/* Whichever of url:HOST and url:HOST:PORT the scope has, or NULL. */
+char *rules_scope_entry(const json_t *scope, const char *host, int port);
 
 bool rules_admit_name(const WebRules *rules, const Url *url);
 /* For a URL whose name was admitted. */
