@@ -46,16 +46,16 @@ function row(name, values, higherIsBetter = false) {
   return [name, ...values.map(figure), `${ratio.toFixed(1)}×`];
 }
 
-async function startToFirstResult(world) {
-  const times = await takeTurns(TURNS + 2, async (index) => {
+async function startToFirstResult(world, name) {
+  const times = await takeTurns(TURNS, async (index) => {
     let one;
     const time = await milliseconds(async () =>
-      WORK['a small program'](world)((one = await CONTENDERS[NAMES[index]](world))),
+      WORK[name](world)((one = await CONTENDERS[NAMES[index]](world))),
     );
     await one.stop();
     return [time];
   });
-  return row('start to first result, ms', times);
+  return row(`start, then ${name}, ms`, times);
 }
 
 async function underLoad(world, all) {
@@ -72,7 +72,7 @@ async function underLoad(world, all) {
 async function compare(rtt) {
   const files = { 'small.php': SMALL, 'large.php': LARGE, '.env': 'DB_PASSWORD=made-up-for-masking\n' };
   const world = await startWorld({ files, rtt, serve: false });
-  const rows = rtt ? [] : [await startToFirstResult(world)];
+  const rows = rtt ? [] : [await startToFirstResult(world, 'read 4 KiB'), await startToFirstResult(world, 'a small program')];
   const all = [];
   for (const name of NAMES) all.push(await CONTENDERS[name](world));
   for (const one of all) await one.run('uname');

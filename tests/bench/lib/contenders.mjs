@@ -32,7 +32,7 @@ async function jisr(world) {
 }
 
 async function peer(world, { tuned, session }) {
-  const config = join(world.dir, 'peer.toml');
+  const config = join(world.scratch.folder('peer', 0o700), 'peer.toml');
   const profile = {
     name: 'bench',
     host: '127.0.0.1',

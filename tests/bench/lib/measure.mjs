@@ -42,6 +42,7 @@ export async function stdioClient(program) {
     waiting.get(message.id)?.(message);
     waiting.delete(message.id);
   });
+  program.closed.then(() => waiting.forEach((answer) => answer({ error: program.stderr })));
   const send = (message) => stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
   async function request(method, params) {
     const id = ++lastId;
