@@ -98,27 +98,6 @@ bool json_has_text(const json_t *array, const char *text)
     return false;
 }
 
-static int append(const char *bytes, size_t size, void *out)
-{
-    g_string_append_len(out, bytes, size);
-    return 0;
-}
-
-void json_encode_to(GString *out, const json_t *value)
-{
-    json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENCODE_ANY);
-}
-
-char *json_encode(const json_t *value)
-{
-    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-}
-
-char *json_encode_sorted(const json_t *value)
-{
-    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS);
-}
-
 json_t *json_decode(const void *bytes, size_t size, GError **error)
 {
     json_error_t why;

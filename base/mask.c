@@ -2,27 +2,39 @@
 
 #include <pcre2.h>
 
-/* Each shape opens with literal text, which keeps the scan quick. \K starts the part that is secret. */
+#define OPENING_BYTES 3
+#define OPENING_BITS 15
 #define WORD_START "(?<![A-Za-z0-9])"
 #define LINE_BREAK "(?:[\\s\"',.]|\\\\+[rn]|-(?!-)){1,40}+"
+
+/* A pattern is tried only where one of its openings stands. \K starts the part that is secret. */
 /* clang-format off */
-static const char *const shapes[] = {
-    "PRIVATE KEY(?: BLOCK)?-----(?:" LINE_BREAK "[A-Za-z-]+: [^\\n\\\\]{1,80})*+" LINE_BREAK
-        "\\K[A-Za-z0-9+/=]{16,}+(?:" LINE_BREAK "[A-Za-z0-9+/=]{16,}+)*+"
-        "(?:(?:" LINE_BREAK "[A-Za-z0-9+/=]++){1,2}(?=" LINE_BREAK "-{4,5}END))?",
-    "://[^\\s/:'\"<>`]{0,128}+:\\K(?![$<{*\\[]|%[s(]|\\d+[?#])[^\\s/'\"<>`]{3,256}(?=@[\\w\\[/])",
-    WORD_START "(?:AKIA|ASIA)[0-9A-Z]{16}\\b",
-    WORD_START "AIza[\\w-]{35}",
-    WORD_START "(?:gh[pousr]_|github_pat_|npm_|whsec_|[sr]k_(?:live|test)_|dop_v1_|shp(?:at|ss)_)\\w{20,255}",
-    WORD_START "(?:glpat-|xox[abeprs]-|sk-(?:proj|ant|svcacct)-|GOCSPX-)[\\w-]{20,255}",
-    WORD_START "jisr_(?:[a-z]+_)?[\\w-]{43}",
-    WORD_START "sk-[A-Za-z0-9]{32,255}",
-    WORD_START "SG\\.[\\w-]{22}\\.[\\w-]{43}",
-    WORD_START "eyJ[\\w-]{8,2048}+\\.eyJ[\\w-]{8,}+\\.[\\w-]{16,}",
-    "Bearer \\K(?=[A-Za-z._~+/|-]{0,64}+\\d)[\\w.~+/=|-]{20,}",
-    "hooks\\.slack\\.com/services/\\K[\\w/]{20,255}",
+static const struct {
+    const char *openings;
+    const char *pattern;
+} shapes[] = {
+    { "PRI", "PRIVATE KEY(?: BLOCK)?-----(?:" LINE_BREAK "[A-Za-z-]+: [^\\n\\\\]{1,80})*+" LINE_BREAK
+             "\\K[A-Za-z0-9+/=]{16,}+(?:" LINE_BREAK "[A-Za-z0-9+/=]{16,}+)*+"
+             "(?:(?:" LINE_BREAK "[A-Za-z0-9+/=]++){1,2}(?=" LINE_BREAK "-{4,5}END))?" },
+    { "://", "://[^\\s/:'\"<>`]{0,128}+:\\K(?![$<{*\\[]|%[s(]|\\d+[?#])[^\\s/'\"<>`]{3,256}(?=@[\\w\\[/])" },
+    { "AKI ASI", WORD_START "(?:AKIA|ASIA)[0-9A-Z]{16}\\b" },
+    { "AIz", WORD_START "AIza[\\w-]{35}" },
+    { "ghp gho ghu ghs ghr git", WORD_START "(?:gh[pousr]|github_pat)_\\w{20,255}" },
+    { "npm whs sk_ rk_ dop shp", WORD_START "(?:npm|whsec|[sr]k_(?:live|test)|dop_v1|shp(?:at|ss))_\\w{20,255}" },
+    { "glp xox sk- GOC", WORD_START "(?:glpat|xox[abeprs]|sk-(?:proj|ant|svcacct)|GOCSPX)-[\\w-]{20,255}" },
+    { "sk-", WORD_START "sk-[A-Za-z0-9]{32,255}" },
+    { "jis", WORD_START "jisr_(?:[a-z]+_)?[\\w-]{43}" },
+    { "SG.", WORD_START "SG\\.[\\w-]{22}\\.[\\w-]{43}" },
+    { "eyJ", WORD_START "eyJ[\\w-]{8,2048}+\\.eyJ[\\w-]{8,}+\\.[\\w-]{16,}" },
+    { "Bea", "Bearer \\K(?=[A-Za-z._~+/|-]{0,64}+\\d)[\\w.~+/=|-]{20,}" },
+    { "hoo", "hooks\\.slack\\.com/services/\\K[\\w/]{20,255}" },
 };
 /* clang-format on */
+
+typedef struct {
+    pcre2_code *code;
+    bool opens[1 << OPENING_BITS]; /* by opening_slot */
+} Shapes;
 
 typedef struct {
     const char *text;
@@ -143,35 +155,52 @@ static void find_values(const Mask *mask, const char *text, size_t size, GArray 
     }
 }
 
+/* Loads one byte more than an opening has, which is quicker. */
+static size_t opening_slot(const char *text)
+{
+    guint32 word;
+    memcpy(&word, text, sizeof word);
+    return (guint32)((GUINT32_FROM_LE(word) << 8) * 0x9E3779B1) >> (32 - OPENING_BITS);
+}
+
 static void *compile_shapes(G_GNUC_UNUSED void *unused)
 {
+    static Shapes all;
     g_autoptr(GString) pattern = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
-        g_string_append_printf(pattern, "%s%s", i ? "|" : "", shapes[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
+        g_string_append_printf(pattern, "%s%s", i ? "|" : "", shapes[i].pattern);
+        for (size_t at = 0; at < strlen(shapes[i].openings); at += OPENING_BYTES + 1)
+            all.opens[opening_slot(shapes[i].openings + at)] = true;
+    }
     int problem = 0;
     size_t offset = 0;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern->str, pattern->len, 0, &problem, &offset, NULL);
-    g_assert(code);
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
-    return code;
+    all.code = pcre2_compile((PCRE2_SPTR)pattern->str, pattern->len, PCRE2_ANCHORED, &problem, &offset, NULL);
+    g_assert(all.code);
+    pcre2_jit_compile(all.code, PCRE2_JIT_COMPLETE);
+    return &all;
+}
+
+/* Returns where to look next. */
+static size_t try_shapes(const pcre2_code *code, const char *text, size_t size, size_t at, GArray **spans)
+{
+    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    int status = pcre2_match(code, (PCRE2_SPTR)text, size, at, 0, match, NULL);
+    const size_t *found = pcre2_get_ovector_pointer(match);
+    /* What could not be searched is not shown. */
+    Span span = status >= 0 ? (Span){ found[0], found[1] } : (Span){ at, size };
+    pcre2_match_data_free(match);
+    if (status == PCRE2_ERROR_NOMATCH)
+        return at + 1;
+    add_span(spans, span.start, span.end);
+    return span.end;
 }
 
 static void find_shapes(const char *text, size_t size, GArray **spans)
 {
     static GOnce compiled = G_ONCE_INIT;
-    const pcre2_code *code = g_once(&compiled, compile_shapes, NULL);
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    const size_t *found = pcre2_get_ovector_pointer(match);
-    for (size_t at = 0; at < size; at = found[1]) {
-        int status = pcre2_match(code, (PCRE2_SPTR)text, size, at, 0, match, NULL);
-        /* What could not be searched is not shown. */
-        if (status < 0 && status != PCRE2_ERROR_NOMATCH)
-            add_span(spans, at, size);
-        if (status < 0)
-            break;
-        add_span(spans, found[0], found[1]);
-    }
-    pcre2_match_data_free(match);
+    const Shapes *all = g_once(&compiled, compile_shapes, NULL);
+    for (size_t at = 0; at + OPENING_BYTES < size;)
+        at = G_UNLIKELY(all->opens[opening_slot(text + at)]) ? try_shapes(all->code, text, size, at, spans) : at + 1;
 }
 
 static int by_start(const void *a, const void *b)

@@ -12,16 +12,16 @@ json_t *mcp_tools_list(McpRequest *request)
     return mcp_check_one_page(request) ? json_pack("{s:o}", "tools", tools_listing()) : NULL;
 }
 
-static json_t *text_block(const char *text)
+static json_t *text_block(json_t *text)
 {
-    return json_pack("{s:s, s:o}", "type", "text", "text", json_from_bytes(text, strlen(text)));
+    return json_pack("{s:s, s:o}", "type", "text", "text", text);
 }
 
 /* Text only: clients check structuredContent even on an error, and show the model nothing but the text. */
 static json_t *from_error(const GError *error)
 {
     g_autofree char *text = g_strconcat(error_word(error), ": ", error->message, NULL);
-    return json_pack("{s:[o], s:b}", "content", text_block(text), "isError", true);
+    return json_pack("{s:[o], s:b}", "content", text_block(json_from_bytes(text, strlen(text))), "isError", true);
 }
 
 /* With the tool's securitySchemes, this makes ChatGPT offer to link the account again. Takes `refusal`. */
@@ -38,7 +38,8 @@ static json_t *from_result(json_t *result)
     if (image)
         json_object_set(result, "image", json_object_get(image, "mime"));
     g_autofree char *text = render_text(result);
-    json_t *content = json_pack("[o]", text_block(text));
+    /* It is made of the result's strings, which are valid UTF-8. */
+    json_t *content = json_pack("[o]", text_block(json_string_nocheck(text)));
     if (image)
         json_array_append_new(content,
                               json_pack("{s:s, s:O, s:O}", "type", "image", "mimeType", json_object_get(image, "mime"),

@@ -103,13 +103,21 @@ static void render_block(GString *out, json_t *value)
     end_line(out);
 }
 
+/* printf would cost more than the line that follows. */
+static void append_number(GString *out, guint64 number)
+{
+    if (number >= 10)
+        append_number(out, number / 10);
+    g_string_append_c(out, '0' + number % 10);
+}
+
 static void render_numbered(GString *out, json_t *object, json_t *content)
 {
-    gint64 number = field_int(object, "start_line", 1);
+    guint64 number = field_int(object, "start_line", 1);
     for (const char *line = json_string_value(content); line && *line; number++) {
         const char *end = strchrnul(line, '\n');
-        char label[24];
-        g_string_append_len(out, label, g_snprintf(label, sizeof label, "%" G_GINT64_FORMAT "\t", number));
+        append_number(out, number);
+        g_string_append_c(out, '\t');
         g_string_append_len(out, line, end - line);
         g_string_append_c(out, '\n');
         line = *end ? end + 1 : end;

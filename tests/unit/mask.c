@@ -44,6 +44,38 @@ static void test_shapes(void)
     check_masked(NULL, cases, G_N_ELEMENTS(cases));
 }
 
+static void test_every_kind_of_token(void)
+{
+    static const char *const prefixes[] = { "AIza",
+                                            "ghp_",
+                                            "gho_",
+                                            "ghu_",
+                                            "ghs_",
+                                            "ghr_",
+                                            "github_pat_",
+                                            "npm_",
+                                            "whsec_",
+                                            "sk_live_",
+                                            "rk_test_",
+                                            "dop_v1_",
+                                            "shpat_",
+                                            "glpat-",
+                                            "xoxb-",
+                                            "sk-proj-",
+                                            "sk-",
+                                            "GOCSPX-",
+                                            "jisr_at_",
+                                            "SG.0123456789abcdefghijkl.",
+                                            "eyJhbGciOiJub25l.eyJzdWIiOiIxIn0.",
+                                            "Bearer ",
+                                            "hooks.slack.com/services/" };
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        g_autofree char *text = g_strconcat(prefixes[i], "0123456789abcdefghij0123456789abcdefghij012", NULL);
+        g_autofree char *masked = mask_text(NULL, text);
+        g_assert_nonnull(strstr(masked, M));
+    }
+}
+
 static void test_values(void)
 {
     json_auto_t *values = json_pack("[s, s, s, s, s]", "abcdefgh", "abcdefgh-long", "abcdefgh-m", "fgh12345", "short");
@@ -120,6 +152,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/mask/shapes", test_shapes);
+    g_test_add_func("/mask/every-kind-of-token", test_every_kind_of_token);
     g_test_add_func("/mask/values", test_values);
     g_test_add_func("/mask/json", test_json);
     g_test_add_func("/mask/settings", test_settings);
