@@ -1,12 +1,14 @@
 // A light MCP client over keep-alive HTTP, for tests whose subject is not the protocol.
 import assert from 'node:assert/strict';
 import { Agent, request } from 'node:http';
+import { globalAgent as tlsAgent } from 'node:https';
 import { text as readText } from 'node:stream/consumers';
 
-const agent = new Agent({ keepAlive: true, noDelay: true });
+const plainAgent = new Agent({ keepAlive: true, noDelay: true });
 
 /** One HTTP exchange in which, unlike with fetch, any header can be set: { status, headers, text, json }. */
 export async function http(url, { method = 'GET', headers, body, signal } = {}) {
+  const agent = String(url).startsWith('https:') ? tlsAgent : plainAgent;
   const response = await new Promise((resolve, reject) => {
     request(url, { method, headers, agent, signal }, resolve).on('error', reject).end(body);
   });
