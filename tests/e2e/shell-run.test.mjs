@@ -1,5 +1,6 @@
 // shell_run: what a command may write, what its change lists, and that an undo brings all of it back.
 import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import { chownSync, existsSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
@@ -180,16 +181,74 @@ test('a live Laravel site in a release layout loses no upload to an undo', async
   assert.equal(folders.flatMap((folder) => readdirSync(folder)).length, added + 24);
 });
 
-test('hidden files are restored but never shown, and a plain copy of one is hidden too', async () => {
-  const { root, run, undo, path } = await site({ '.env': 'NOTE=some private words\n' });
+test('hidden files are restored but never shown, and a plain copy of one is hidden where it is', async () => {
+  const { root, run, undo, path, read } = await site({ '.env': 'NOTE=some private words\n', 'page.txt': 'public\n' });
   const tree = describeTree(root);
-  const change = await run('cp .env env.bak; echo OTHER=$((6*7)) > .env');
-  assert.match(change.flags.join(), /renamed to .*env\.bak\.secret/);
-  assert.ok(!existsSync(path('env.bak')));
-  await world.refused('hidden', 'file_read', { path: path('env.bak.secret') });
-  assert.doesNotMatch(JSON.stringify(await world.raw('change_read', { change_id: change.change_id })), /NOTE|OTHER=42/);
-  await undo(change);
+  const seen = async (name) => {
+    const calls = [
+      ['file_read', { path: path(name) }],
+      ['file_search', { path: root, pattern: 'private' }],
+      ['shell_read', { command: `cat ${path(name)}` }],
+    ];
+    return JSON.stringify(await Promise.all(calls.map((call) => world.raw(...call))));
+  };
+  assert.match(await seen('page.txt'), /public/);
+
+  const change = await run('cp .env env.bak; cp .env page.txt; echo OTHER=$((6*7)) > .env');
+  assert.match(change.flags.join(), /env\.bak has the content of the hidden .*hidden too/);
+  assert.equal(read('env.bak'), 'NOTE=some private words\n');
+  await world.refused('hidden', 'file_read', { path: path('env.bak') });
+  assert.doesNotMatch((await seen('env.bak')) + (await seen('page.txt')), /NOTE/);
+
+  const undone = await undo(change);
   assert.deepEqual(describeTree(root), tree);
+  assert.equal((await world.call('file_read', { path: path('page.txt') })).content, 'public\n');
+  assert.equal((await world.call('shell_read', { command: `cat ${path('page.txt')}` })).stdout, 'public\n');
+  const diff = await world.raw('change_read', { change_id: change.change_id });
+  assert.doesNotMatch(JSON.stringify([undone, diff, await undo(undone)]), /NOTE|OTHER=42/);
+  assert.doesNotMatch((await seen('env.bak')) + (await seen('page.txt')), /NOTE/);
+  await run('mv env.bak renamed');
+  assert.doesNotMatch(await seen('renamed'), /NOTE/);
+});
+
+test('a deploy that copies certificates and examples finds each file under the name that it gave', async () => {
+  const example = 'APP_NAME=Example\n';
+  const { run, listed, path } = await site({
+    'a/.env.example': example,
+    'a/.env': example,
+    'a/site.pem': 'a certificate',
+  });
+  const change = await run('cp -r a b; cp a/site.pem b/site.crt');
+  assert.deepEqual(
+    listed(change),
+    ['b', 'b/.env', 'b/.env.example', 'b/site.crt', 'b/site.pem'].map((name) => `created ${name}`),
+  );
+  assert.equal((await world.call('file_read', { path: path('b/.env.example') })).content, example);
+  assert.match(await world.refused('hidden', 'file_read', { path: path('b/.env') }), /set_env/);
+});
+
+test("another gateway's retention leaves what a snapshot has saved", async (t) => {
+  const { run, undo, read, path } = await site({ f: 'saved once, long before it changes' });
+  await waitFor('a settled file', () => Date.now() - statSync(path('f')).ctimeMs > 2300);
+  await run('true');
+  const stray = join(world.store, 'v1/blobs', '0'.repeat(64));
+  writeFileSync(stray, '');
+  const blobs = () => readdirSync(join(world.store, 'v1/blobs'));
+  const digest = createHash('sha256').update(read('f')).digest('hex');
+
+  const other = await startWorld({ local: true, env: { MAIN_STORE: world.store, MAIN_BACKUP_MAX_MB: 1 } });
+  t.after(() => other.close());
+  await other.call('file_write', { chain_id: await other.chain(), path: 'x', content: 'x' });
+  assert.deepEqual([existsSync(stray), blobs().includes(digest)], [false, true]);
+  await undo(await run('echo new > f'));
+  assert.match(read('f'), /^saved once/);
+});
+
+test('a change whose saved content was removed by hand says so', async () => {
+  const content = 'saved, and then removed from the store';
+  const { run } = await site({ f: content }, ['shell:unconfined']);
+  const blob = join(world.store, 'v1/blobs', createHash('sha256').update(content).digest('hex'));
+  assert.match((await run(`rm -f f ${blob}`, { unconfined: true })).flags.join(), /f cannot be restored/);
 });
 
 test('an unconfined command writes anywhere, and the scope is still saved', async () => {

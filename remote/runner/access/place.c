@@ -34,8 +34,11 @@ static bool refuse_hidden(const char *path, bool forbidden, GError **error)
         return fail(error, JISR_ERROR_HIDDEN, "%s is Jisr's own, and no tool may read or change it.", path);
     return fail(error, JISR_ERROR_HIDDEN,
                 "%s is hidden, or leads to something hidden, because it may hold secrets. Work without it, or ask the "
-                "owner, who can lift the rule with this host's SHOW setting.",
-                path);
+                "owner, who can lift the rule with this host's SHOW setting.%s",
+                path,
+                strstr(path, ".env") || strstr(path, "wp-config")
+                    ? " To change one setting unseen, call file_manage with action \"set_env\", `key` and `value`."
+                    : "");
 }
 
 static bool leads_to_readable(const View *view, const char *folder)

@@ -295,6 +295,10 @@ Policy *policy_new(const PolicySettings *settings, const Policy *previous, GErro
     for (char **own = settings->own; *own; own++)
         g_ptr_array_add(policy->forbidden, trail_physical(*own));
     add_layers(policy, settings);
+    if (settings->store) {
+        stamp_add(policy, settings->store, COPIES_FILE);
+        policy->copies = copies_load(settings->store, checksum);
+    }
 
     bool reuse = previous && g_get_monotonic_time() < previous->deep_links_expire &&
                  g_str_equal(previous->cwd, policy->cwd) &&
@@ -323,6 +327,7 @@ static void policy_clear(void *data)
     g_array_unref(policy->show);
     g_array_unref(policy->stamps);
     g_ptr_array_unref(policy->lists);
+    copies_free(policy->copies);
     g_clear_pointer(&policy->deep_links, g_ptr_array_unref);
 }
 

@@ -75,6 +75,7 @@ Rules *rules_new(const json_t *hello, const char *store_path, GError **error)
     settings->roots = absolute_paths(json_object_get(hello, "roots"), NULL);
     settings->own = absolute_paths(json_object_get(hello, "private"), store_path);
     settings->cwd = g_canonicalize_filename(field_text_or(hello, "cwd", "."), settings->roots[0] ?: "/");
+    settings->store = g_strdup(store_path);
     settings->built_in = list_built_in();
     settings->hide = list_to_hide(json_object_get(hello, "hide"));
     settings->show = list_to_show(json_object_get(hello, "show"));
@@ -96,6 +97,7 @@ void rules_free(Rules *rules)
     g_strfreev(rules->settings.roots);
     g_strfreev(rules->settings.own);
     g_free(rules->settings.cwd);
+    g_free(rules->settings.store);
     patterns_free(rules->settings.built_in);
     patterns_free(rules->settings.hide);
     patterns_free(rules->settings.show);
@@ -255,6 +257,7 @@ bool view_hides_entry(const View *view, const char *path, mode_t type, const str
     if (view_forbids(view, path))
         return true;
     bool hidden = above_hidden || policy_hides(view->policy, path, type) ||
+                  (type == S_IFREG && copies_hold(view->policy->copies, path, status)) ||
                   (status && (is_private(view, path, status) || has_hidden_twin(view, status)));
     return hidden && !policy_shows(view->policy, path, type);
 }

@@ -20,5 +20,6 @@ Entry *changes_entry(Changes *changes, const char *path);
 /* Takes out what the journals show that other changes did since the snapshot, and sets `effective`. */
 bool changes_subtract_others(Changes *changes, GError **error);
 
-/* Where the exact content of a hidden file has turned up under a visible name, adds ".secret" to that name. */
+/* Where the exact content of a hidden file has turned up under a visible name, hides that file too (access/copies.h).
+ */
 void changes_hide_copies(Changes *changes);

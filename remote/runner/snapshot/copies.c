@@ -1,10 +1,11 @@
 /* A command may read hidden files, so `cp .env env.bak` would put a secret within reach of every read tool for good. */
+#include "remote/runner/access/copies.h"
 #include "remote/runner/snapshot/changes.h"
 #include "remote/runner/write/report.h"
 
-#define SUFFIX ".secret"
 /* Shorter content is as likely to be the same by chance. */
 #define SECRET_BYTES_MIN 8
+#define FLAGGED_MAX 50
 
 typedef struct {
     const char *hidden; /* a path that had this content */
@@ -35,25 +36,33 @@ static void find_origins(const Changes *changes, GHashTable *origins)
     }
 }
 
-static void hide(Changes *changes, Entry *entry, const char *hidden)
+static void flag(Changes *changes, const char *path, const char *hidden, bool listed)
 {
     g_autofree char *origin = report_name(changes->view, hidden);
-    auto_fd int folder = disk_folder_of(entry->path);
-    g_autoptr(GString) path = g_string_new(entry->path);
-    do
-        g_string_append(path, SUFFIX);
-    while (manifest_find(changes->before, path->str) || g_hash_table_contains(changes->entries, path->str));
-    bool renamed = folder >= 0 && disk_rename_new(folder, disk_name_of(entry->path), folder, disk_name_of(path->str));
-    g_autofree char *flag = renamed ? g_strdup_printf("%s had the content of the hidden %s, so it was renamed to %s",
-                                                      entry->path, origin, path->str)
-                                    : g_strdup_printf("%s has the content of the hidden %s, and can be read; delete it",
-                                                      entry->path, origin);
-    json_array_append_new(changes->flags, json_from_bytes(flag, strlen(flag)));
-    if (!renamed)
-        return;
-    flush_add(changes->work->flush, folder);
-    state_assign(&changes_entry(changes, path->str)->after, &entry->after);
-    state_clear(&entry->after);
+    g_autofree char *text =
+        g_strdup_printf("%s has the content of the hidden %s, %s", path, origin,
+                        listed ? "so it is hidden too; a web server may still serve it" : "and can be read; delete it");
+    json_array_append_new(changes->flags, json_from_bytes(text, strlen(text)));
+}
+
+static void hide(Changes *changes, const GPtrArray *exposed, GHashTable *origins)
+{
+    g_autoptr(GHashTable) sizes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < exposed->len; i++) {
+        Entry *entry = exposed->pdata[i];
+        const Origin *origin = g_hash_table_lookup(origins, entry->after.digest.hex);
+        if (origin->hidden && !origin->visible)
+            g_hash_table_insert(sizes, entry->path, &entry->after.size);
+    }
+    bool listed = g_hash_table_size(sizes) > 0 && copies_add(changes->work->path, sizes);
+    for (guint i = 0, flagged = 0; i < exposed->len && flagged < FLAGGED_MAX; i++) {
+        const Entry *entry = exposed->pdata[i];
+        if (!g_hash_table_contains(sizes, entry->path))
+            continue;
+        const Origin *origin = g_hash_table_lookup(origins, entry->after.digest.hex);
+        flag(changes, entry->path, origin->hidden, listed);
+        flagged++;
+    }
 }
 
 void changes_hide_copies(Changes *changes)
@@ -70,10 +79,5 @@ void changes_hide_copies(Changes *changes)
         g_hash_table_insert(origins, g_strdup(entry->after.digest.hex), g_new0(Origin, 1));
     }
     find_origins(changes, origins);
-    for (guint i = 0; i < exposed->len; i++) {
-        Entry *entry = exposed->pdata[i];
-        const Origin *origin = g_hash_table_lookup(origins, entry->after.digest.hex);
-        if (origin->hidden && !origin->visible)
-            hide(changes, entry, origin->hidden);
-    }
+    hide(changes, exposed, origins);
 }

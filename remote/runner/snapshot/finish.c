@@ -6,6 +6,9 @@
 #include "remote/runner/write/apply.h"
 #include "remote/runner/write/report.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #define FINISH_SECONDS 3600
 /* New content up to this size is saved at once, so that its diff can be shown whatever happens to the file. */
 #define KEPT_BYTES_MAX ((guint64)1 << 20)
@@ -133,6 +136,20 @@ static int by_path(const void *a, const void *b)
     return strcmp((*(Entry *const *)a)->path, (*(Entry *const *)b)->path);
 }
 
+/* A snapshot asks after only a sample of the blobs that it saved earlier, and someone may have removed one by hand. */
+static void flag_if_lost(Finish *finish, const Entry *entry)
+{
+    const Changes *changes = &finish->changes;
+    if (!*entry->before.digest.hex || state_same_content(&entry->before, &entry->after) ||
+        json_array_size(changes->flags) >= UNSAVED_SHOWN_MAX ||
+        faccessat(changes->work->blobs, entry->before.digest.hex, F_OK, 0) == 0)
+        return;
+    g_autofree char *name = report_name(changes->view, entry->path);
+    g_autofree char *text =
+        g_strdup_printf("%s cannot be restored: its saved content was removed from the store", name);
+    json_array_append_new(changes->flags, json_from_bytes(text, strlen(text)));
+}
+
 static void fill(Record *record, Finish *finish)
 {
     GHashTableIter each;
@@ -141,6 +158,7 @@ static void fill(Record *record, Finish *finish)
         Entry *entry = value;
         if (state_same(&entry->before, &entry->after))
             continue;
+        flag_if_lost(finish, entry);
         g_hash_table_iter_steal(&each);
         g_ptr_array_add(record->entries, entry);
     }

@@ -116,7 +116,9 @@ void report_files(json_t *reply, const View *view, const GPtrArray *entries)
 
 bool state_hidden(const View *view, const char *path, const State *state)
 {
-    struct stat status = { .st_mode = state->mode, .st_uid = state->uid, .st_gid = state->gid, .st_nlink = 1 };
+    struct stat status = {
+        .st_mode = state->mode, .st_uid = state->uid, .st_gid = state->gid, .st_nlink = 1, .st_size = (off_t)state->size
+    };
     return state->mode && view_hides(view, path, &status);
 }
 
