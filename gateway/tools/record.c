@@ -7,6 +7,7 @@
 #include "gateway/tools/listing.h"
 #include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
+#include "gateway/tools/shell/steward.h"
 
 #define ARGUMENTS_BUDGET 1500
 #define SUMMARY_LIMIT 200
@@ -99,6 +100,8 @@ void record_change(const Call *call, const json_t *result, const GError *failure
         !audit_call(call, call->tool->name, failure ? error_word(failure) : "ok", failure, &error) ||
         !db_commit(transaction, &error))
         g_message("The outcome of %s was not recorded. %s", call->change_id, error->message);
+    if (error || error_is(failure, JISR_ERROR_OUTCOME_UNKNOWN))
+        steward_doubt(call->gateway, call->host);
 }
 
 /* Reads go on without their record, because they are how the owner finds out what filled the disk. */

@@ -91,6 +91,26 @@ export class Crashes {
     return stood;
   }
 
+  /** Kills the runner half-way through a change and keeps the next from starting, until `revive` is called. */
+  async cutPower(name) {
+    const steps = await this.rehearse(name);
+    const runner = this.planFile.replace(/\.plan$/, '');
+    const revive = () => renameSync(`${runner}.off`, runner);
+    for (let step = steps - 1; step >= 0; step--) {
+      const [tool, args] = await this.#prepare(name);
+      const before = this.#tree();
+      this.#plan([step, 'k']);
+      renameSync(runner, `${runner}.off`);
+      await this.world.raw(tool, { ...args, chain_id: this.chain_id, again: true });
+      this.#plan();
+      if (![before, this.#outcomes[name]].some((whole) => isDeepStrictEqual(this.#tree(), whole)))
+        return { revive, isRolledBack: () => isDeepStrictEqual(this.#tree(), before) };
+      revive();
+      await this.#latest();
+    }
+    assert.fail(`no step of ${name} leaves it half done`);
+  }
+
   /** Strikes each step in turn. */
   async strikeEveryStep(name, fault) {
     const outcomes = new Set();

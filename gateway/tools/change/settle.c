@@ -21,9 +21,14 @@ static bool settle(Gateway *gateway, Host *host, const json_t *change, const Dea
 bool changes_settle(Gateway *gateway, Host *host, const Deadline *deadline, GError **error)
 {
     json_auto_t *pending = ledger_pending(gateway->db, host->name, error);
-    FOR_JSON(change, pending)
-        if (!dispatch_is_running(gateway, field_text(change, "change_id")) &&
-            !settle(gateway, host, change, deadline, error))
+    /* An undo of several kinds makes further changes under its one call, and those come after its own. */
+    bool undoing = false;
+    FOR_JSON(change, pending) {
+        bool is_undo = field_is(change, "tool", "change_undo");
+        bool running = dispatch_is_running(gateway, field_text(change, "change_id")) || (is_undo && undoing);
+        undoing |= is_undo && running;
+        if (!running && !settle(gateway, host, change, deadline, error))
             return false;
+    }
     return pending != NULL;
 }

@@ -1,6 +1,8 @@
 #include "gateway/tools/shell/steward.h"
 
 #include "chain/consent.h"
+#include "chain/ledger.h"
+#include "gateway/tools/change/settle.h"
 #include "gateway/tools/dispatch.h"
 #include "gateway/tools/shell/job.h"
 
@@ -8,15 +10,18 @@
 
 #define ROUND_EVERY (2 * G_TIME_SPAN_SECOND)
 #define ROUND_SECONDS 10
+#define DOUBT_PAUSE_MAX (28 * G_TIME_SPAN_SECOND)
 
 typedef struct {
     Steward *steward;
     Host *host;
     GThread *thread;
-    bool active;      /* the thread has not decided to end */
-    bool enrolled;    /* a job has been added since the round began */
-    bool urgent;      /* an event has come since then */
-    atomic_bool owed; /* the round under way answers an event */
+    bool active;                   /* the thread has not decided to end */
+    bool enrolled;                 /* a job has been added since the round began */
+    bool urgent;                   /* an event has come since then */
+    atomic_bool owed;              /* the round under way answers an event */
+    atomic_bool doubt;             /* the outcome of some change may be unknown */
+    gint64 doubt_due, doubt_pause; /* when the host is next asked about that, and how long it was last left alone */
 } Post;
 
 struct Steward {
@@ -69,6 +74,33 @@ static bool make_round(Post *post)
     return true;
 }
 
+static bool has_unknown_outcome(Gateway *gateway, const Host *host)
+{
+    json_auto_t *pending = ledger_pending(gateway->db, host->name, NULL);
+    FOR_JSON(change, pending)
+        if (!field_text(change, "job_id") && !dispatch_is_running(gateway, field_text(change, "change_id")))
+            return true;
+    return !pending;
+}
+
+/* Settling rolls back what a dead runner left half done, which must not wait for an assistant's next write. Returns
+ * whether a doubt remains. A host that stays down is asked ever more slowly. */
+static bool resolve_doubt(Post *post)
+{
+    Gateway *gateway = post->steward->gateway;
+    if (g_get_monotonic_time() < post->doubt_due || !atomic_exchange(&post->doubt, false))
+        return post->doubt;
+    Deadline deadline = { deadline_in(CALL_SECONDS).at, is_called_off, post };
+    if (has_unknown_outcome(gateway, post->host))
+        changes_settle(gateway, post->host, &deadline, NULL);
+    bool remains = has_unknown_outcome(gateway, post->host);
+    post->doubt_pause = remains ? MIN(2 * post->doubt_pause + G_TIME_SPAN_SECOND, DOUBT_PAUSE_MAX) : 0;
+    post->doubt_due = g_get_monotonic_time() + post->doubt_pause;
+    if (remains)
+        post->doubt = true;
+    return post->doubt;
+}
+
 static void *keep_post(void *data)
 {
     Post *post = data;
@@ -84,6 +116,7 @@ static void *keep_post(void *data)
         post->urgent = post->enrolled = false;
         g_mutex_unlock(&steward->mutex);
         busy = make_round(post);
+        busy |= !steward->closing && resolve_doubt(post);
         g_mutex_lock(&steward->mutex);
     }
     post->active = false;
@@ -129,6 +162,14 @@ void steward_watch(Gateway *gateway, Host *host)
     wake(gateway->steward, host->name, false);
 }
 
+void steward_doubt(Gateway *gateway, const Host *host)
+{
+    guint index = 0;
+    if (g_ptr_array_find(gateway->hosts, host, &index))
+        gateway->steward->posts[index].doubt = true;
+    wake(gateway->steward, host->name, false);
+}
+
 Steward *steward_new(Gateway *gateway)
 {
     Steward *steward = g_new0(Steward, 1);
@@ -140,6 +181,12 @@ Steward *steward_new(Gateway *gateway)
         steward->posts[i] = (Post){ steward, gateway->hosts->pdata[i] };
     chains_listen(gateway->chains, hear, steward);
     wake_all(steward, false);
+    for (guint i = 0; i < gateway->hosts->len; i++) {
+        Post *post = &steward->posts[i];
+        post->doubt = has_unknown_outcome(gateway, post->host);
+        if (post->doubt)
+            wake(steward, post->host->name, false);
+    }
     return steward;
 }
 
