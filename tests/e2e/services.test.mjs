@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { after, before, beforeEach, test } from 'node:test';
 import { needsBox, startBoxedWorld } from '../support/box.mjs';
+import { needsPrograms } from '../support/needs.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const ID = 'db'.padEnd(64, '0');
@@ -20,7 +21,10 @@ const CONTAINER = {
 };
 const stamp = (second) => `2026-01-02T03:04:0${second}.000000001Z`;
 const PROGRAMS = {
-  systemctl: 'echo Id=ssh.service; echo ActiveState=active',
+  systemctl: `case "$*" in
+    show*sshd.service) echo Id=ssh.service; echo ActiveState=active;;
+    show*) echo Id=shop.service; echo ActiveState=active; echo InvocationID=$$;;
+    list-units*) echo 'a.service loaded active running An app'; echo 'b.service  loaded failed failed B';; esac`,
   journalctl: `printf 'newest\\n    and its second line\\n-- Boot 1 --\\noldest\\n'`,
   docker: `case $1 in container) echo '${JSON.stringify([CONTAINER])}';;
     logs) echo '${stamp(1)} one'; echo '${stamp(3)} three ${PASSWORD}'; echo '${stamp(2)} two' >&2;; esac`,
@@ -40,7 +44,7 @@ before(async () => {
     },
   });
   const odd = BAD_NAMES.flatMap((name) => [`service:${name}`, `container:${name}`, `exec:${name}`]);
-  chain_id = await world.chain({ scope: ['service:sshd', 'container:web', 'container:db', ...odd] });
+  chain_id = await world.chain({ scope: ['service:sshd', 'service:shop', 'container:web', 'container:db', ...odd] });
 });
 beforeEach(() => writeFileSync(`${world.dir}/asked`, ''));
 after(() => world?.close());
@@ -86,6 +90,32 @@ test('logs come oldest first, and are filtered like a file', async () => {
   const journal = await world.call('service_read', { action: 'journal', unit: 'php8.2-fpm' });
   assert.equal(journal.content, 'oldest\nnewest\n    and its second line\n');
   assert.match(asked(), /--unit=php8\.2-fpm\.service/);
+});
+
+test('a unit that systemd keeps starting again has not stayed up', async () => {
+  const { ok, state, problem, log } = await world.call('service_write', { chain_id, action: 'restart', unit: 'shop' });
+  assert.deepEqual([ok, state], [false, 'active']);
+  assert.match(problem, /started it again/);
+  assert.match(log, /newest/);
+});
+
+test('a container is acted on by its id, and one that will not stop is no success', async () => {
+  const { ok, problem } = await world.call('docker_write', { chain_id, action: 'stop', container: 'web' });
+  assert.deepEqual([ok, problem], [false, 'It is still running.']);
+  assert.ok(asked().includes(`docker stop -- ${ID}\n`));
+});
+
+test('failed units are listed first', async () => {
+  assert.deepEqual((await world.call('service_read', { action: 'list' })).units, [
+    { unit: 'b.service', state: 'failed', sub_state: 'failed', description: 'B' },
+    { unit: 'a.service', state: 'active', sub_state: 'running', description: 'An app' },
+  ]);
+});
+
+test('the real PHP tells its version and modules', needsPrograms('php'), async () => {
+  const { version, modules } = await world.call('service_read', { action: 'php' });
+  assert.match(version, /^\d+\.\d+\./);
+  assert.ok(modules.includes('Core'));
 });
 
 test('a missing or surplus argument is named', async () => {

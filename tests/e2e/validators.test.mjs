@@ -136,6 +136,21 @@ describe('what is checked, and what is let through', () => {
     await refuse('loose.json', '{"a": 2,');
   });
 
+  test('the JSON check agrees with JSON.parse on damaged texts', async () => {
+    const whole = '{"a": [1, -0.5e+3, true, null, {}], "b\\u00e9\\n": {"c": [[], "d"]}, "e": 10}\n';
+    const pieces = ['', ...'{}[]",:\\-+.0e \n\t/u'];
+    let seed = 1;
+    const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+    for (let round = 0; round < 400; round++) {
+      const at = below(whole.length);
+      const text = whole.slice(0, at) + pieces[below(pieces.length)] + whole.slice(at + below(3));
+      if (text.includes('{{')) continue;
+      world.write('damaged/package.json', text);
+      const { ok } = await world.call('config_check', { kind: 'json', path: 'damaged/package.json' });
+      (ok ? assert.doesNotThrow : assert.throws)(() => JSON.parse(text), SyntaxError, text);
+    }
+  });
+
   test('a file that was broken can be repaired in steps, and the repair can be undone', async () => {
     world.write('broken.json', '{a: b}');
     const half = await write('broken.json', '{"a": b}');
@@ -165,6 +180,12 @@ describe('what is checked, and what is let through', () => {
     await world.refused('outside_roots', 'config_check', { kind: 'json', path: `${world.home}/a.json` });
     await world.refused('not_found', 'config_check', { kind: 'json', path: 'absent.json' });
     await world.refused('invalid', 'config_check', { kind: 'json' });
+  });
+
+  test('a part without its main file is not called valid', async () => {
+    const path = 'etc/php-fpm.d/www.conf';
+    world.write(path, 'nonsense\n');
+    assert.match(await world.refused('unsupported', 'config_check', { kind: 'php', path }), /main file is missing/);
   });
 });
 

@@ -37,12 +37,14 @@ Verdict check_path(Scene *scene, const char *kind, const char *path)
     const Validator *first = NULL;
     g_auto(Verdict) verdict = { VERDICT_VALID };
     bool served = false;
+    bool orphaned = false;
     for (const Validator *validator = validators; validator->kind && verdict.kind == VERDICT_VALID; validator++) {
         if (!g_str_equal(validator->kind, kind))
             continue;
         first = first ?: validator;
         bool serves = validator_serves(validator, path);
         g_autofree char *main = serves && validator->whole ? validator->whole(scene, path) : NULL;
+        orphaned |= serves && validator->paths && validator->whole && !main;
         if (!serves || (validator->whole && !main))
             continue;
         verdict_clear(&verdict);
@@ -51,6 +53,8 @@ Verdict check_path(Scene *scene, const char *kind, const char *path)
     }
     if (!first)
         return verdict_of(VERDICT_UNCHECKED, "There is no such kind of configuration.");
+    if (orphaned && !served)
+        return verdict_of(VERDICT_UNCHECKED, "%s cannot be checked alone, and its main file is missing.", path);
     return served ? (Verdict){ verdict.kind, g_steal_pointer(&verdict.message) } : check_as_told(scene, first, path);
 }
 
