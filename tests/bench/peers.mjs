@@ -49,9 +49,7 @@ function row(name, values, higherIsBetter = false) {
 async function startToFirstResult(world, name) {
   const times = await takeTurns(TURNS, async (index) => {
     let one;
-    const time = await milliseconds(async () =>
-      WORK[name](world)((one = await CONTENDERS[NAMES[index]](world))),
-    );
+    const time = await milliseconds(async () => WORK[name](world)((one = await CONTENDERS[NAMES[index]](world))));
     await one.stop();
     return [time];
   });
@@ -72,7 +70,9 @@ async function underLoad(world, all) {
 async function compare(rtt) {
   const files = { 'small.php': SMALL, 'large.php': LARGE, '.env': 'DB_PASSWORD=made-up-for-masking\n' };
   const world = await startWorld({ files, rtt, serve: false });
-  const rows = rtt ? [] : [await startToFirstResult(world, 'read 4 KiB'), await startToFirstResult(world, 'a small program')];
+  const rows = rtt
+    ? []
+    : [await startToFirstResult(world, 'read 4 KiB'), await startToFirstResult(world, 'a small program')];
   const all = [];
   for (const name of NAMES) all.push(await CONTENDERS[name](world));
   for (const one of all) await one.run('uname');
