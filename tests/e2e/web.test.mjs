@@ -34,7 +34,7 @@ before(async () => {
   const good = makeCertificate(certificates, 'good', 30);
   [site, stranger, deadPort] = [await startSite(routes), await startSite(), await freePort()];
   trusted = await startSite(routes, good);
-  untrusted = await startSite(routes, makeCertificate(certificates, 'unknown', 3));
+  untrusted = await startSite(routes, makeCertificate(certificates, 'unknown', -1));
   front = await startSite({
     '/healthz': ({ headers }, response) =>
       httpRequest(`${world.url}/healthz`, { headers: { 'user-agent': headers['user-agent'] } }, (reply) =>
@@ -81,7 +81,8 @@ for (const from of SIDES) {
 
   test(`tls_check describes a certificate, from the ${from}`, async () => {
     const found = await world.call('tls_check', { name: `https://Site.localhost:${trusted.port}/page`, from });
-    assert.deepEqual([found.verified, found.days_left, found.issuer], [true, 29, 'CN=good']);
+    assert.deepEqual([found.verified, found.issuer], [true, 'CN=good']);
+    assert.ok([29, 30].includes(found.days_left));
     assert.deepEqual(found.names, ['site.localhost', '127.0.0.1']);
   });
 
@@ -132,8 +133,8 @@ test('a bad certificate stops a request from outside, and tls_check says what is
   assert.match(await world.refused('unreachable', 'http_read', { url }), /certificate/);
   assert.match((await world.call('http_read', { url, from: 'target' })).certificate, /Not checked/);
   const unknown = await world.call('tls_check', { name: 'site.localhost', port: untrusted.port });
-  assert.deepEqual([unknown.verified, unknown.days_left], [false, 2]);
-  assert.match(unknown.problem, /self.signed/);
+  assert.deepEqual([unknown.verified, unknown.days_left < 0], [false, true]);
+  assert.match(unknown.problem, /self.signed.*expired/);
   assert.match((await world.call('tls_check', { name: `other.localhost:${trusted.port}` })).problem, /mismatch/);
   await world.refused('unreachable', 'tls_check', { name: 'site.localhost', port: site.port });
 });

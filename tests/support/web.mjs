@@ -30,13 +30,12 @@ export const redirectTo = (location) => (request, response) =>
 export const replyWith = (status, type, body) => (request, response) =>
   response.writeHead(status, { 'content-type': type }).end(body);
 
-/** A self-signed certificate for site.localhost and 127.0.0.1, which is in `file`. */
+/** A self-signed certificate for site.localhost and 127.0.0.1, which is in `file`. `days` may be negative. */
 export function makeCertificate(dir, name, days) {
   const [file, keyFile] = [join(dir, `${name}.crt`), join(dir, `${name}.key`)];
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'.split(' ');
   const subject = ['-subj', `/CN=${name}`, '-addext', 'subjectAltName=DNS:site.localhost,IP:127.0.0.1'];
-  execFileSync('openssl', [...request, ...subject, '-days', `${days}`, '-keyout', keyFile, '-out', file], {
-    stdio: 'pipe',
-  });
+  const input = execFileSync('openssl', [...request, ...subject, '-keyout', keyFile], { stdio: 'pipe' });
+  execFileSync('openssl', ['x509', '-key', keyFile, '-days', `${days}`, '-out', file], { input, stdio: 'pipe' });
   return { file, cert: readFileSync(file), key: readFileSync(keyFile) };
 }
