@@ -9,14 +9,27 @@
 struct Chores {
     Gateway *gateway;
     GThread *thread;
-    GAsyncQueue *bell; /* an item in it means stop */
-    char *head;        /* as last printed */
+    GMutex lock;
+    GCond bell;
+    _Atomic bool stopping;
+    char *head; /* as last printed */
 };
 
 static bool is_stopping(void *data)
 {
     const Chores *chores = data;
-    return g_async_queue_length(chores->bell) > 0;
+    return chores->stopping;
+}
+
+/* False if it is time to stop. */
+static bool rest(Chores *chores)
+{
+    gint64 until = g_get_monotonic_time() + G_TIME_SPAN_HOUR;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&chores->lock);
+    while (!chores->stopping)
+        if (!g_cond_wait_until(&chores->bell, &chores->lock, until))
+            return true;
+    return false;
 }
 
 static void report_exposed(Chores *chores, const Host *host)
@@ -60,24 +73,30 @@ static void *run(void *data)
     do {
         trim_audit(chores);
         print_head(chores);
-    } while (!g_async_queue_timeout_pop(chores->bell, G_TIME_SPAN_HOUR));
+    } while (rest(chores));
     print_head(chores);
     return NULL;
 }
 
 Chores *chores_start(Gateway *gateway)
 {
-    Chores *chores = g_new(Chores, 1);
-    *chores = (Chores){ .gateway = gateway, .bell = g_async_queue_new() };
+    Chores *chores = g_new0(Chores, 1);
+    chores->gateway = gateway;
+    g_mutex_init(&chores->lock);
+    g_cond_init(&chores->bell);
     chores->thread = g_thread_new("chores", run, chores);
     return chores;
 }
 
 void chores_stop(Chores *chores)
 {
-    g_async_queue_push(chores->bell, chores);
+    g_mutex_lock(&chores->lock);
+    chores->stopping = true;
+    g_cond_signal(&chores->bell);
+    g_mutex_unlock(&chores->lock);
     g_thread_join(chores->thread);
-    g_async_queue_unref(chores->bell);
+    g_cond_clear(&chores->bell);
+    g_mutex_clear(&chores->lock);
     g_free(chores->head);
     g_free(chores);
 }

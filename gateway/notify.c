@@ -12,7 +12,10 @@
 
 struct Notifier {
     Gateway *gateway;
-    GThreadPool *sender; /* of approvals' ids */
+    GThread *sender;
+    GMutex lock;
+    GCond bell;
+    GPtrArray *queue; /* of approvals' ids; a NULL ends the sender */
     _Atomic gint64 give_up_at;
 };
 
@@ -72,10 +75,8 @@ static void rest(Notifier *notifier)
     deadline_poll(&until, -1, 0, NULL);
 }
 
-static void send_notice(void *item, void *data)
+static void send_notice(Notifier *notifier, const char *id)
 {
-    Notifier *notifier = data;
-    g_autofree char *id = item;
     g_autoptr(GError) error = NULL;
     for (int attempt = 0; attempt < ATTEMPTS && !has_given_up(notifier); attempt++) {
         if (error && !error_is(error, JISR_ERROR_UNREACHABLE))
@@ -93,11 +94,33 @@ static void send_notice(void *item, void *data)
     g_message("JISR_NOTIFY_URL was not told of %s. %s", id, why->str);
 }
 
-static void hear(const ChainEvent *event, void *data)
+static char *dequeue(Notifier *notifier)
 {
-    Notifier *notifier = data;
-    if (event->kind == CHAIN_EVENT_APPROVAL_REQUESTED && g_thread_pool_unprocessed(notifier->sender) < QUEUE_MOST)
-        g_thread_pool_push(notifier->sender, g_strdup(event->approval_id), NULL);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&notifier->lock);
+    while (notifier->queue->len == 0)
+        g_cond_wait(&notifier->bell, &notifier->lock);
+    return g_ptr_array_steal_index(notifier->queue, 0);
+}
+
+static void enqueue(Notifier *notifier, const char *id)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&notifier->lock);
+    if (!id || notifier->queue->len < QUEUE_MOST)
+        g_ptr_array_add(notifier->queue, g_strdup(id));
+    g_cond_signal(&notifier->bell);
+}
+
+static void *send_notices(void *notifier)
+{
+    for (char *id; (id = dequeue(notifier)); g_free(id))
+        send_notice(notifier, id);
+    return NULL;
+}
+
+static void hear(const ChainEvent *event, void *notifier)
+{
+    if (event->kind == CHAIN_EVENT_APPROVAL_REQUESTED && event->approval_id)
+        enqueue(notifier, event->approval_id);
 }
 
 Notifier *notifier_new(Gateway *gateway)
@@ -105,8 +128,10 @@ Notifier *notifier_new(Gateway *gateway)
     if (!gateway->settings->notify_url)
         return NULL;
     Notifier *notifier = g_new(Notifier, 1);
-    *notifier = (Notifier){ .gateway = gateway, .give_up_at = G_MAXINT64 };
-    notifier->sender = g_thread_pool_new(send_notice, notifier, 1, true, NULL);
+    *notifier = (Notifier){ .gateway = gateway, .queue = g_ptr_array_new(), .give_up_at = G_MAXINT64 };
+    g_mutex_init(&notifier->lock);
+    g_cond_init(&notifier->bell);
+    notifier->sender = g_thread_new("notices", send_notices, notifier);
     chains_listen(gateway->chains, hear, notifier);
     return notifier;
 }
@@ -116,6 +141,10 @@ void notifier_free(Notifier *notifier)
     if (!notifier)
         return;
     notifier->give_up_at = deadline_in(FAREWELL_SECONDS).at;
-    g_thread_pool_free(notifier->sender, false, true);
+    enqueue(notifier, NULL);
+    g_thread_join(notifier->sender);
+    g_ptr_array_unref(notifier->queue);
+    g_cond_clear(&notifier->bell);
+    g_mutex_clear(&notifier->lock);
     g_free(notifier);
 }

@@ -38,7 +38,8 @@ static void show_hosts(Page *page, const json_t *status)
             html_prose(page, field_text(host, "error"));
         html(page, "</a></li>");
     }
-    html(page, "</ul></section>");
+    html(page,
+         "</ul><div class=\"actions\"><a class=\"button\" href=\"/doctor\">Run a health check</a></div></section>");
 }
 
 static void show_connection(Page *page, const char *url)
@@ -103,5 +104,26 @@ bool show_host(Request *request, GError **error)
         return false;
     g_autoptr(Page) page = page_new(request, request->tail);
     html_fields(page, info, SHOWN("hosts"));
+    return page_reply(page, MHD_HTTP_OK);
+}
+
+bool show_health(Request *request, GError **error)
+{
+    json_auto_t *result = console_ask(request, error, "doctor", "serving", "true", NULL);
+    if (!result)
+        return false;
+    g_autoptr(Page) page = page_new(request, "Health check");
+    html(page, "<ul class=\"rows\">");
+    for (const char *const *state = SHOWN("failed", "warning", "ok"); *state; state++)
+        FOR_JSON(finding, json_object_get(result, "findings")) {
+            if (!field_is(finding, "state", *state))
+                continue;
+            html(page, "<li><div class=\"split\"><p class=\"lead\">%s</p>", field_text(finding, "subject"));
+            html_state(page, *state);
+            html(page, "</div>");
+            html_prose(page, field_text(finding, "text"));
+            html(page, "</li>");
+        }
+    html(page, "</ul>");
     return page_reply(page, MHD_HTTP_OK);
 }

@@ -29,7 +29,7 @@ static const struct Section {
     const char *const beneath[4]; /* the starts of the other paths that belong to it */
     const char *icon;
 } sections[] = {
-    { "/", "Overview", { "/hosts/" }, "M4 11l8-7 8 7v9h-5v-6H9v6H4z" },
+    { "/", "Overview", { "/hosts/", "/doctor" }, "M4 11l8-7 8 7v9h-5v-6H9v6H4z" },
     { "/approvals", "Approvals", { "/approve/" }, "M12 3l8 3v6c0 4-3 7.5-8 9-5-1.5-8-5-8-9V6zM8.5 12l2.5 2.5 4.5-5" },
     { "/chains",
       "Chains",

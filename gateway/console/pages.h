@@ -11,7 +11,7 @@ const char *next_page(const json_t *parameters);
 Handler show_login, post_login, post_logout;
 Handler show_consent, post_consent;
 
-Handler show_overview, show_pulse, show_host;
+Handler show_overview, show_pulse, show_host, show_health;
 Handler show_approvals, show_approval, post_approval;
 Handler show_chains, show_chain;
 Handler show_change, show_undo, post_undo, show_job;

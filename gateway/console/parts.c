@@ -50,6 +50,7 @@ void html_state(Page *page, const char *state)
         { "needs_approval", "warn" },
         { "pending", "warn" },
         { "paused", "warn" },
+        { "warning", "warn" },
         { "hidden", "warn" },
         { "approved", "good" },
         { "connected", "good" },

@@ -27,6 +27,7 @@ const Route routes[] = {
     { "GET", "/", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_overview },
     { "GET", "/pulse", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_pulse },
     { "GET", "/hosts/*", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_host },
+    { "GET", "/doctor", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_health },
     { "GET", "/approvals", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_approvals },
     { "GET", "/approve/*", GUARD_OWNER, AUDIENCE_PAGE, BODY_NONE, show_approval },
     { "POST", "/approve/*", GUARD_OWNER, AUDIENCE_PAGE, BODY_FORM, post_approval },

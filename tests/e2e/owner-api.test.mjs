@@ -13,7 +13,7 @@ import { waitFor } from '../support/wait.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const PAGES =
-  `/ /pulse /hosts/main /approvals /approve/x /chains /chains/x /changes/x /undo/x /jobs/x /files /files/read
+  `/ /pulse /doctor /hosts/main /approvals /approve/x /chains /chains/x /changes/x /undo/x /jobs/x /files /files/read
   /files/exposed /clients /audit /audit/verify /audit/export`.split(/\s+/);
 
 let world, cookie, index;
