@@ -113,3 +113,26 @@ test('a daemon lets its chain through TEST, and DELIVER names the call that ends
   await world.call('job_stop', JSON.parse(refusal.match(/job_stop (\{.*?\})/)[1]));
   assert.match((await finish(chain_id, 'DELIVER')).report.changes, /created .*by-daemon/);
 });
+
+test('PLAN refuses a URL that the chain could never fetch', async () => {
+  const plan = (url, scope) => world.chain({ checks: [{ command: 'true' }, { url }], until: 'TASKS', scope });
+  await assert.rejects(plan('the home page', []), /invalid: Check 2/);
+  await assert.rejects(plan('https://shop.invalid/', []), /out_of_scope: Check 2.*"url:shop\.invalid"/);
+  await plan('https://shop.invalid/', ['url:shop.invalid']);
+});
+
+test("SECURITY's brief flags the secrets that the chain has added and left", async () => {
+  const token = (letter) => `ghp_${`${letter}1B2c3`.repeat(6)}`;
+  world.write('app/.env', 'DB_PASSWORD=hunter2hunter2\n');
+  world.write('app/old.txt', `${token('a')}\nline\n`);
+  const chain_id = await world.chain({ scope: withShell() });
+  const write = (path, content) => world.call('file_write', { chain_id, path, content });
+  await write('app/new.txt', `first\n${token('b')}\n`);
+  await write('app/mended.txt', token('c'));
+  await write('app/mended.txt', 'clean');
+  await world.call('file_edit', { chain_id, edits: [{ path: 'app/old.txt', old: 'line', new: 'edited' }] });
+  await world.call('shell_run', { chain_id, command: 'cut -d= -f2 app/.env > app/part.txt; echo A=1 >> app/.env' });
+  await world.chain({ chain_id, until: 'SECURITY' });
+  const flagged = [...(await status(chain_id)).brief.matchAll(/FLAG: a new secret.*\/(.*)/g)].map((match) => match[1]);
+  assert.deepEqual(flagged, ['new.txt:2', 'part.txt:1']);
+});

@@ -191,3 +191,12 @@ test('without a backup there is no write', async () => {
   fs.renameSync(`${blobs}~`, blobs);
   assert.equal(world.read('precious'), 'kept\n');
 });
+
+test('a path that starts with ~ makes no folder of that name', async () => {
+  const text = await world.refused('invalid', 'file_write', {
+    chain_id: await world.chain(),
+    path: '~/a',
+    content: '',
+  });
+  assert.match(text, /not expanded/);
+});

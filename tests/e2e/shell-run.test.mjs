@@ -251,6 +251,12 @@ test('a change whose saved content was removed by hand says so', async () => {
   assert.match((await run(`rm -f f ${blob}`, { unconfined: true })).flags.join(), /f cannot be restored/);
 });
 
+test('a link that a command has replaced with a file is reported as such', async () => {
+  const { run } = await site({ real: 'a\n' });
+  await run('ln -s real link');
+  assert.match((await run('sed -i s/a/b/ link')).files[0].detail, /was a link to real/);
+});
+
 test('an unconfined command writes anywhere, and the scope is still saved', async () => {
   const { run, undo, read, path } = await site({ f: 'old', 'uploads/u': 'u' }, ['shell:unconfined']);
   const outside = join(world.dir, 'outside');

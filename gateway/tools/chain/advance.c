@@ -1,6 +1,7 @@
 /* chain_start and chain_advance: the way forward. */
 #include "chain/scope.h"
 #include "gateway/tools/chain/checks.h"
+#include "gateway/tools/chain/fitness.h"
 #include "gateway/tools/chain/reply.h"
 
 static json_t *start(Call *call, GError **error)
@@ -30,16 +31,6 @@ static json_t *pin_scope(Call *call, const json_t *entries, GError **error)
     return resolved ? scope_pin(scope, json_object_get(resolved, "paths"), error) : NULL;
 }
 
-/* The host is asked about its sandbox only if the answer matters. */
-static bool check_checks(Call *call, const json_t *checks, const json_t *scope, GError **error)
-{
-    if (checks_are_runnable(checks, scope, false, NULL))
-        return true;
-    json_auto_t *args = json_object();
-    json_auto_t *sandbox = call_read(call, "sandbox", args, NULL, NULL, error);
-    return sandbox && checks_are_runnable(checks, scope, field_flag(sandbox, "available"), error);
-}
-
 static bool prepare_finish(Call *call, const Chain *chain, Move *move, json_t *extra, GError **error)
 {
     call->host = gateway_host(call->gateway, chain->host, error);
@@ -52,7 +43,7 @@ static bool prepare_finish(Call *call, const Chain *chain, Move *move, json_t *e
     json_t *scope = pin_scope(call, move->scope, error);
     json_object_set_new(extra, "scope", scope);
     move->scope = scope;
-    return scope && check_checks(call, move->checks, scope, error);
+    return scope && checks_fit_host(call, move->checks, scope, error);
 }
 
 static json_t *advance(Call *call, GError **error)

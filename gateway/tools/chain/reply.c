@@ -12,7 +12,7 @@ static bool add_brief(Call *call, const Chain *chain, json_t *reply, GError **er
     field_set_text(reply, "brief", brief);
     if (chain->stage != STAGE_SECURITY && chain->stage != STAGE_REVIEW && chain->stage != STAGE_DELIVER)
         return true;
-    g_autofree char *changes = report_changes(call->gateway, chain, error);
+    g_autofree char *changes = report_changes(call, chain, error);
     if (changes)
         field_set_format(reply, "brief", "%s\n\n## What this chain changed, from the ledger\n\n%s", brief ?: "",
                          changes);

@@ -8,6 +8,7 @@
 #define FLAGGED_LIST_BYTES 20000
 #define FILES_SHOWN 20
 #define LINE_BYTES 1000
+#define SEARCH_SECONDS 10
 
 /* A name that holds a line break must not read as another line of the list. */
 static void add_line(GString *out, const char *lead, const char *text)
@@ -55,10 +56,38 @@ static char *list_changes(const Chain *chain, const json_t *changes)
     return g_string_free(out, false);
 }
 
-char *report_changes(Gateway *gateway, const Chain *chain, GError **error)
+/* The files are compared as they are now, so a secret that has been taken out again is not held against the chain. */
+static void add_new_secrets(GString *out, const Call *call, const Chain *chain, const json_t *changes)
 {
-    json_auto_t *changes = ledger_of_chain(gateway->db, chain->id, error);
-    return changes ? list_changes(chain, changes) : NULL;
+    json_t *ids = json_array();
+    json_auto_t *args = json_pack("{s:o,s:b,s:b}", "changes", ids, "present", true, "new_secrets", true);
+    FOR_JSON(change, changes)
+        if ((field_is(change, "kind", "files") || field_is(change, "kind", "command")) &&
+            json_array_size(json_object_get(change, "files")))
+            json_array_append(ids, json_object_get(change, "change_id"));
+    if (json_array_size(ids) == 0)
+        return;
+    g_autoptr(GError) error = NULL;
+    Call asking = *call;
+    asking.host = gateway_host(call->gateway, chain->host, &error);
+    asking.deadline = deadline_from(&call->deadline, MIN(SEARCH_SECONDS, deadline_seconds_left(&call->deadline)));
+    json_auto_t *reply = asking.host ? call_read(&asking, "change_show", args, NULL, NULL, &error) : NULL;
+    if (!reply)
+        add_line(out, "- The changed files could not be searched for new secrets: ", error->message);
+    FOR_TEXT(place, json_object_get(reply, "new_secrets"))
+        add_line(out, "- FLAG: a new secret in a file that is not hidden, at ", place);
+}
+
+char *report_changes(const Call *call, const Chain *chain, GError **error)
+{
+    json_auto_t *changes = ledger_of_chain(call->gateway->db, chain->id, error);
+    if (!changes)
+        return NULL;
+    g_autofree char *list = list_changes(chain, changes);
+    GString *out = g_string_new(list);
+    if (chain->stage != STAGE_DELIVER)
+        add_new_secrets(out, call, chain, changes);
+    return g_string_free(out, false);
 }
 
 json_t *report_delivery(Gateway *gateway, const Chain *chain, GError **error)

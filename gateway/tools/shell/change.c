@@ -53,10 +53,11 @@ static void explain(json_t *result, const json_t *fence)
     g_autofree char *writable = change_join_paths(json_object_get(fence, "writable"));
     g_autofree char *protected = change_join_paths(json_object_get(fence, "protected"));
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text,
-                    "The command ran as %s, and could write only in $TMPDIR%s%s. Such a path must exist already, and "
-                    "a single file can only be written in place.",
-                    field_text_or(fence, "user", "?"), *writable ? " and " : "", writable);
+    g_string_printf(
+        text,
+        "The command ran as %s, and could write only in $TMPDIR%s%s. Such a path must exist already "
+        "(file_manage with action \"mkdir\" makes a folder), and a single file can only be written in place.",
+        field_text_or(fence, "user", "?"), *writable ? " and " : "", writable);
     if (*protected)
         g_string_append_printf(text, " These are read-only unless the scope names them: %s.", protected);
     if (!field_flag(fence, "mounts"))

@@ -127,6 +127,11 @@ static Place *find(const View *view, const Permit *permit, const char *path, Pla
     if (!path || !*path || strlen(path) >= PATH_MAX)
         return fail_null(error, JISR_ERROR_INVALID, "A path must have 1 to %d bytes. \".\" is the working folder.",
                          PATH_MAX - 1);
+    /* Taken as written it would make a folder named "~", which nobody can safely remove from a shell. */
+    if (path[0] == '~' && (!path[1] || path[1] == '/'))
+        return fail_null(error, JISR_ERROR_INVALID,
+                         "\"~\" is not expanded. Give an absolute path, or one from the working folder %s.",
+                         view_cwd(view));
     g_autofree char *absolute = path[0] == '/' ? g_strdup(path) : g_strconcat(view_cwd(view), "/", path, NULL);
     g_auto(Trail) trail = trail_follow(absolute, flags & PLACE_KEEP_LINK);
     bool hidden = false;

@@ -1,6 +1,7 @@
 #include "remote/runner/write/history.h"
 
 #include "base/text.h"
+#include "remote/runner/secrets/secrets.h"
 #include "remote/runner/write/apply.h"
 #include "remote/runner/write/report.h"
 
@@ -103,6 +104,10 @@ json_t *history_show(Request *request, GError **error)
             return NULL;
         if (!state_same(&entry->before, &entry->after))
             g_ptr_array_add(differing, entry);
+    }
+    if (field_flag(request->args, "new_secrets")) {
+        g_autoptr(Mask) mask = secrets_mask(request->runner->secrets);
+        return json_pack("{s:o}", "new_secrets", report_secrets(mask, work, view, differing));
     }
     json_t *reply = json_object();
     report_files(reply, view, differing);

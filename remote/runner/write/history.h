@@ -7,5 +7,5 @@
 json_t *history_settle(Request *request, GError **error);
 
 /* {changes: [ids, oldest first], present?} → the report (report.h) of their net effect. With `present`, each path's
- * earliest state is compared with what it holds now. */
+ * earliest state is compared with what it holds now. With `new_secrets`, it answers with only that list. */
 json_t *history_show(Request *request, GError **error);

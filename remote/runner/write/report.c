@@ -12,6 +12,8 @@
 #define WINDOW_BYTES_MAX ((size_t)256 << 10)
 #define COMPARED_BYTES_MAX ((guint64)256 << 20)
 #define BINARY_PROBE 8000
+#define SEARCHED_FILE_BYTES_MAX ((guint64)4 << 20)
+#define SECRETS_NAMED_MAX 30
 
 static const char *action_of(const Entry *entry)
 {
@@ -35,6 +37,8 @@ static char *detail_of(const Entry *entry)
                                            after->mode & ALLPERMS, after->uid, after->gid);
     if (!before->mode || (before->mode == after->mode && before->uid == after->uid && before->gid == after->gid))
         return g_steal_pointer(&now);
+    if (S_ISLNK(before->mode))
+        return g_strdup_printf("%s, was a link to %s", now, before->target);
     return g_strdup_printf("%s, was %04o %u:%u", now, before->mode & ALLPERMS, before->uid, before->gid);
 }
 
@@ -210,4 +214,42 @@ GBytes *report_windows(json_t *reply, const StoreWork *work, const View *view, c
         field_set_text(diff, "withheld", hidden ? "hidden" : compare(&comparison, entry, diff));
     }
     return g_byte_array_free_to_bytes(comparison.body);
+}
+
+/* The line of the first secret in `new` that `old` does not hold, or 0. */
+static unsigned find_new_secret(const Mask *mask, GBytes *old, GBytes *new)
+{
+    size_t size = 0, old_size = 0;
+    const char *text = g_bytes_get_data(new, &size), *old_text = g_bytes_get_data(old, &old_size) ?: "";
+    g_autoptr(GString) blanked = g_string_new_len(text, (gssize)size);
+    if (!mask_blank(mask, blanked->str, size))
+        return 0;
+    unsigned line = 1;
+    for (size_t at = 0, start = 0; at <= size; at++) {
+        if (at < size && blanked->str[at] != text[at])
+            continue;
+        if (start < at && !memmem(old_text, old_size, text + start, at - start))
+            return line;
+        line += at < size && text[at] == '\n';
+        start = at + 1;
+    }
+    return 0;
+}
+
+json_t *report_secrets(const Mask *mask, const StoreWork *work, const View *view, const GPtrArray *entries)
+{
+    json_t *places = json_array();
+    for (guint i = 0; i < entries->len && json_array_size(places) < SECRETS_NAMED_MAX; i++) {
+        const Entry *entry = entries->pdata[i];
+        if (entry->from || !*entry->after.digest.hex || entry->after.size > SEARCHED_FILE_BYTES_MAX ||
+            state_same_content(&entry->before, &entry->after) || is_hidden(view, entry))
+            continue;
+        g_autoptr(GBytes) old = content_of(work, entry, &entry->before, NULL);
+        g_autoptr(GBytes) new = content_of(work, entry, &entry->after, NULL);
+        unsigned line = old && new && !is_binary(new) ? find_new_secret(mask, old, new) : 0;
+        g_autofree char *place = line ? g_strdup_printf("%s:%u", entry->source ?: entry->path, line) : NULL;
+        if (place)
+            json_array_append_new(places, json_from_bytes(place, strlen(place)));
+    }
+    return places;
 }
