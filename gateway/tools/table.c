@@ -6,6 +6,7 @@ extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_rea
 extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_file_write;
 extern const Tool tool_db_query, tool_db_schema, tool_db_write;
 extern const Tool tool_redis_read, tool_redis_write;
+extern const Tool tool_host_info;
 extern const Tool tool_git_read, tool_git_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
@@ -15,6 +16,8 @@ extern const Tool tool_http_read, tool_http_write, tool_page_check, tool_tls_che
 /* Some clients try the first tool to test a connection, so it is a harmless one. */
 /* clang-format off */
 const Tool *const tools[] = {
+    &tool_host_info,
+
     &tool_chain_status,
     &tool_chain_start,
     &tool_chain_advance,

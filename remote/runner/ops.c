@@ -1,4 +1,5 @@
 #include "remote/runner/dump/dump.h"
+#include "remote/runner/host/facts.h"
 #include "remote/runner/job/job.h"
 #include "remote/runner/op.h"
 #include "remote/runner/process/exec.h"
@@ -9,8 +10,8 @@
 #include "remote/runner/web/web.h"
 
 static const Op *const subjects[] = {
-    read_ops, write_ops, db_ops,       dump_ops,    exec_ops, change_command_ops, job_ops, skill_ops,
-    git_ops,  setup_ops, validate_ops, service_ops, web_ops,
+    read_ops,  write_ops, db_ops,   dump_ops,  exec_ops,     change_command_ops, job_ops,
+    skill_ops, git_ops,   host_ops, setup_ops, validate_ops, service_ops,        web_ops,
 };
 
 const Op *op_find(const char *name)

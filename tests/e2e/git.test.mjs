@@ -62,6 +62,7 @@ function create(files = { 'a.txt': 'one\n' }) {
   const site = open(world.path(`repo${++made}`));
   mkdirSync(site.repo);
   site.git('init', '--initial-branch=main');
+  site.git('config', 'commit.gpgSign', 'false');
   if (files) site.commit('First', files);
   return site;
 }
@@ -72,7 +73,7 @@ function cloned(files) {
   const remote = open(`${developer.repo}.git`);
   const site = open(`${developer.repo}-site`);
   developer.git('clone', '--bare', '.', remote.repo);
-  developer.git('clone', '--no-hardlinks', remote.repo, site.repo);
+  developer.git('clone', '--no-hardlinks', '--config=commit.gpgSign=false', remote.repo, site.repo);
   const publish = (message, changes) => {
     const id = developer.commit(message, changes);
     developer.git('push', remote.repo, 'main');

@@ -29,7 +29,7 @@ static bool holds(const char *folder, const char *name, GFileTest test)
     return g_file_test(path, test);
 }
 
-static const char *kind_of(const char *folder)
+const char *project_kind(const char *folder)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(markers); i++)
         if (holds(folder, markers[i].file, G_FILE_TEST_IS_REGULAR))
@@ -49,10 +49,10 @@ static void survey_folder(Survey *survey, const char *folder, unsigned depth)
     g_autofree char *application = g_build_filename(folder, releases ? "current" : NULL, NULL);
     g_autofree char *above = g_path_get_dirname(folder);
     bool home = g_str_equal(above, "/home") || g_strcmp0(folder, g_getenv("HOME")) == 0;
-    if (!home && (releases || kind_of(application))) {
+    if (!home && (releases || project_kind(application))) {
         json_object_set_new(
             survey->sites, folder,
-            json_pack("{s:s*, s:s*}", "kind", kind_of(application), "cwd", releases ? "current" : NULL));
+            json_pack("{s:s*, s:s*}", "kind", project_kind(application), "cwd", releases ? "current" : NULL));
         return;
     }
     g_autoptr(GDir) listing = depth < DEPTH_LIMIT ? g_dir_open(folder, 0, NULL) : NULL;

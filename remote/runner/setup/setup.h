@@ -3,3 +3,6 @@
 #include "remote/runner/op.h"
 
 extern const Op setup_ops[];
+
+/* "Laravel", "Node" or the like, by the files in the folder; else NULL. */
+const char *project_kind(const char *folder);
