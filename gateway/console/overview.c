@@ -103,7 +103,22 @@ bool show_host(Request *request, GError **error)
     if (!info)
         return false;
     g_autoptr(Page) page = page_new(request, request->tail);
-    html_fields(page, info, SHOWN("hosts"));
+    const json_t *problems = json_object_get(info, "problems");
+    if (json_array_size(problems) == 0)
+        html_notice(page, "good", "No problem was found.");
+    FOR_TEXT(problem, problems)
+        html_notice(page, "warn", problem);
+    for (const char *const *key =
+             SHOWN("system", "sites", "disks", "services", "containers", "processes", "ports", "host");
+         *key; key++) {
+        const json_t *part = json_object_get(info, *key);
+        if (part)
+            html(page, "<h2>%c%s</h2>", g_ascii_toupper(**key), *key + 1);
+        if (json_is_array(part))
+            html_records(page, part);
+        else
+            html_fields(page, part, SHOWN("hosts"));
+    }
     return page_reply(page, MHD_HTTP_OK);
 }
 
@@ -121,7 +136,7 @@ bool show_health(Request *request, GError **error)
             html(page, "<li><div class=\"split\"><p class=\"lead\">%s</p>", field_text(finding, "subject"));
             html_state(page, *state);
             html(page, "</div>");
-            html_prose(page, field_text(finding, "text"));
+            html_folded(page, field_text(finding, "text"));
             html(page, "</li>");
         }
     html(page, "</ul>");

@@ -102,6 +102,26 @@ static void html_table(Page *page, const json_t *columns, const json_t *rows)
     html(page, "</tr></table></div>");
 }
 
+void html_records(Page *page, const json_t *records)
+{
+    json_auto_t *fields = json_object();
+    FOR_JSON(record, records)
+        json_object_update(fields, record);
+    json_auto_t *columns = json_array();
+    const char *key;
+    json_t *value;
+    json_object_foreach(fields, key, value)
+        json_array_append_new(columns, json_string(key));
+    json_auto_t *rows = json_array();
+    FOR_JSON(record, records) {
+        json_t *row = json_array();
+        FOR_TEXT(column, columns)
+            json_array_append_new(row, json_incref(json_object_get(record, column)) ?: json_string("–"));
+        json_array_append_new(rows, row);
+    }
+    html_table(page, columns, rows);
+}
+
 static bool is_table(const json_t *object, const json_t *value)
 {
     return json_is_array(json_object_get(object, "columns")) && json_is_array(json_array_get(value, 0));
@@ -132,6 +152,8 @@ static void html_value(Page *page, const json_t *value)
         html(page, "</ul>");
     } else if (text && *text) {
         (strchr(text, '\n') ? html_block : html_exact)(page, text);
+    } else if (json_is_real(value)) {
+        html(page, "<code>%.15g</code>", json_real_value(value));
     } else {
         g_autofree char *encoded = json_encode(value);
         html(page, "<code class=\"%s\">%s</code>", json_is_number(value) ? "" : "aside",

@@ -6,7 +6,10 @@
 /* The fields of `object`, less those that the NULL-terminated `shown` names; that may be NULL. */
 void html_fields(Page *page, const json_t *object, const char *const *shown);
 
-/* The same for a change or its preview, led by its warnings, its files and its diff. */
+/* A list of objects, as a table with a column for each of their fields. */
+void html_records(Page *page, const json_t *records);
+
+/* As html_fields, for a change or its preview, led by its warnings, its files and its diff. */
 void html_change(Page *page, const json_t *change, const char *const *shown);
 
 #define SHOWN(...) ((const char *const[]){ __VA_ARGS__, NULL })

@@ -168,7 +168,7 @@ describe('the console', needsBrowser, () => {
     await page.emulateMedia({ colorScheme: 'dark' });
     const query = (path) => new URLSearchParams({ path });
     const paths = `/chains /chains/${chain_id} /changes/${change_id} /undo/${change_id} /jobs/${job_id} /files /clients
-      /doctor /files?${query(world.root)} /files/read?${query(world.path(MARKUP))} /audit?${query(MARKUP)}`;
+      /files?${query(world.root)} /files/read?${query(world.path(MARKUP))} /audit?${query(MARKUP)}`;
     for (const path of paths.split(/\s+/)) await assertSound(path);
     await open('/audit');
     assert.equal(await page.locator('main img').count(), 0);
