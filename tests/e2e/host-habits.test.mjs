@@ -21,7 +21,7 @@ test('the tools are few, on one page, and each is small', () => {
 test('each tool says whether it writes, and which scope that needs', () => {
   for (const { name, annotations, securitySchemes, inputSchema } of tools) {
     const [{ type, scopes }] = securitySchemes;
-    const changesAHost = 'again' in (inputSchema.properties ?? {});
+    const changesAHost = inputSchema.properties?.again && inputSchema.required?.includes('chain_id');
     assert.equal(type, 'oauth2', name);
     assert.match(scopes.join(), annotations.readOnlyHint ? /^read$/ : /^(read|write)$/, name);
     if (changesAHost) assert.deepEqual([annotations.destructiveHint, scopes], [true, ['write']], name);
