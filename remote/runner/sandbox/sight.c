@@ -9,10 +9,12 @@
 #include "remote/runner/sandbox/survey.h"
 
 #include <fcntl.h>
+#include <stdint.h>
 #include <unistd.h>
 
 /* Each rule pins an inode, even of a deleted file, so a ruleset is not added to for ever. */
 #define ARRIVAL_LIMIT 1000
+#define WIDENED_USES_LIMIT 200
 /* A scan outlasts the call that began it. Otherwise a tree too large for one call could never be finished. */
 #define SCAN_SECONDS 600
 
@@ -42,6 +44,8 @@ struct Sight {
     int ruleset;
     unsigned arrivals;
     gint64 version;
+    GHashTable *widened; /* rulesets, by what they add; dropped at any change */
+    unsigned widened_uses;
 };
 
 typedef struct {
@@ -51,6 +55,17 @@ typedef struct {
     int ruleset;
 } Grant;
 
+static void close_ruleset(void *ruleset)
+{
+    close(GPOINTER_TO_INT(ruleset));
+}
+
+static void forget_widened(Sight *sight)
+{
+    g_hash_table_remove_all(sight->widened);
+    sight->widened_uses = 0;
+}
+
 Sight *sight_new(const json_t *hello, const char *const *programs)
 {
     Sight *sight = g_new0(Sight, 1);
@@ -59,6 +74,7 @@ Sight *sight_new(const json_t *hello, const char *const *programs)
     for (const char *const *name = bulk_names; *name; name++)
         patterns_add(sight->bulk, *name);
     sight->ruleset = -1;
+    sight->widened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_ruleset);
     g_mutex_init(&sight->mutex);
     return sight;
 }
@@ -70,6 +86,7 @@ void sight_free(Sight *sight)
         survey_free(sight->surveys[part]);
     }
     fd_clear(&sight->ruleset);
+    g_hash_table_unref(sight->widened);
     g_mutex_clear(&sight->mutex);
     patterns_free(sight->bulk);
     g_strfreev(sight->programs);
@@ -197,6 +214,8 @@ static bool refresh(Sight *sight, const View *view, const Deadline *deadline, GE
             sight->surveys[part] ? survey_update(sight->surveys[part], view, deadline, arrivals) : SURVEY_STALE;
         if (news != SURVEY_CURRENT)
             fd_clear(&sight->ruleset);
+        if (news != SURVEY_CURRENT || arrivals->len > 0)
+            forget_widened(sight);
         if (news == SURVEY_STALE && !survey_again(sight, view, part, error))
             return false;
     }
@@ -207,6 +226,14 @@ static bool refresh(Sight *sight, const View *view, const Deadline *deadline, GE
     for (guint i = 0; sight->ruleset >= 0 && i < arrivals->len; i++)
         grant_path(&(Grant){ sight, view, deadline, sight->ruleset }, arrivals->pdata[i]);
     return true;
+}
+
+static int copy_ruleset(int ruleset, GError **error)
+{
+    int copy = fcntl(ruleset, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        error_set_errno(error, "Cannot start the command");
+    return copy;
 }
 
 int sight_shared(Sight *sight, const View *view, const Deadline *deadline, gint64 *ret_version, GError **error)
@@ -221,22 +248,48 @@ int sight_shared(Sight *sight, const View *view, const Deadline *deadline, gint6
             return -1;
     }
     *ret_version = sight->version;
-    int copy = fcntl(sight->ruleset, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        error_set_errno(error, "Cannot start the command");
-    return copy;
+    return copy_ruleset(sight->ruleset, error);
+}
+
+static int grant_all(int ruleset, const char *const *paths)
+{
+    for (; ruleset >= 0 && paths && *paths; paths++)
+        landlock_grant_path(ruleset, *paths, LANDLOCK_READS);
+    return ruleset;
+}
+
+/* A rule holds an inode, so a path that leads to another one needs another ruleset. */
+static char *identify(const char *const *paths)
+{
+    GString *key = g_string_new(NULL);
+    for (; *paths; paths++) {
+        struct stat status = { 0 };
+        stat(*paths, &status);
+        g_string_append_printf(key, "%ju:%ju ", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    }
+    return g_string_free(key, false);
 }
 
 int sight_widened(Sight *sight, const View *view, const char *const *more, const Deadline *deadline, GError **error)
 {
-    int ruleset = -1;
-    if (more && g_strv_contains(more, "/")) {
-        ruleset = landlock_new(LANDLOCK_READS, error);
-    } else {
-        g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sight->mutex);
-        ruleset = refresh(sight, view, deadline, error) ? make_ruleset(sight, view, deadline, error) : -1;
+    if (more && g_strv_contains(more, "/"))
+        return grant_all(landlock_new(LANDLOCK_READS, error), more);
+
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sight->mutex);
+    if (!refresh(sight, view, deadline, error))
+        return -1;
+    if (!more || !*more)
+        return make_ruleset(sight, view, deadline, error);
+
+    if (++sight->widened_uses > WIDENED_USES_LIMIT)
+        forget_widened(sight);
+    g_autofree char *key = identify(more);
+    void *kept = NULL;
+    if (!g_hash_table_lookup_extended(sight->widened, key, NULL, &kept)) {
+        kept = GINT_TO_POINTER(grant_all(make_ruleset(sight, view, deadline, error), more));
+        if (GPOINTER_TO_INT(kept) < 0)
+            return -1;
+        g_hash_table_insert(sight->widened, g_steal_pointer(&key), kept);
     }
-    for (; ruleset >= 0 && more && *more; more++)
-        landlock_grant_path(ruleset, *more, LANDLOCK_READS);
-    return ruleset;
+    return copy_ruleset(GPOINTER_TO_INT(kept), error);
 }

@@ -15,5 +15,6 @@ void sight_free(Sight *sight);
 /* The kept ruleset. Whatever is added to it is added for every command. *ret_version changes when it does. */
 int sight_shared(Sight *sight, const View *view, const Deadline *deadline, gint64 *ret_version, GError **error);
 
-/* A new ruleset, which also allows all beneath the paths in `more`, if that is not NULL. */
+/* A ruleset that also allows all beneath the paths in `more`. Commands that name the same paths share one, since it
+ * takes longer to make than git takes to run. Without `more` it is a new one. */
 int sight_widened(Sight *sight, const View *view, const char *const *more, const Deadline *deadline, GError **error);
