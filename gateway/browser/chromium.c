@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -143,13 +144,19 @@ static bool spawn(Chromium *chromium, const char *program, int proxy_port, GErro
                                             &chromium->pid, NULL, NULL, NULL, error);
 }
 
+static char *make_folder(GError **error)
+{
+    g_autofree char *path = g_build_filename(g_getenv("TMPDIR") ?: "/tmp", "jisr-browser-XXXXXX", NULL);
+    return mkdtemp(path) ? g_steal_pointer(&path) : fail_errno_null(error, "Cannot make the browser's folder %s", path);
+}
+
 Chromium *chromium_start(const char *program, int proxy_port, const Deadline *deadline, GError **error)
 {
     g_autofree char *path = find_program(program, error);
     if (!path || !take_seat(deadline, error))
         return NULL;
     g_autoptr(Chromium) chromium = g_new(Chromium, 1);
-    *chromium = (Chromium){ -1, -1, .folder = g_dir_make_tmp("jisr-browser-XXXXXX", error) };
+    *chromium = (Chromium){ -1, -1, .folder = make_folder(error) };
     return chromium->folder && spawn(chromium, path, proxy_port, error) ? g_steal_pointer(&chromium) : NULL;
 }
 

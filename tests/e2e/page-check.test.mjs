@@ -173,6 +173,16 @@ describe('page_check', needsBrowser, () => {
     await waitFor('the end of the browser', () => browserProcesses().length === 0);
   });
 
+  test('the browser does not outlive a gateway that is killed', async () => {
+    const asked = site.requests.length;
+    const cut = assert.rejects(look('/spin'));
+    await waitFor('the request', () => site.requests.length > asked);
+    assert.notEqual(browserProcesses().length, 0);
+    await world.restart({ signal: 'SIGKILL' });
+    await cut;
+    await waitFor('the end of the browser', () => browserProcesses().length === 0);
+  });
+
   test('says what to install when there is no browser', async () => {
     await world.restart({ env: { JISR_BROWSER: '/nonexistent/chromium' } });
     assert.match(await world.refused('unsupported', 'page_check', { url: site.url }), /chromium-headless-shell/);

@@ -222,6 +222,14 @@ test('JISR_FETCH_ALLOW opens private addresses only by naming them', async () =>
   await world.refused('refused', 'http_read', { url: `http://docs.localhost:${site.port}/` });
 });
 
+test("another host's site is read only as that host, whose secrets are known", async () => {
+  const url = `http://staging.localhost:${stranger.port}/`;
+  const staging = { JISR_HOSTS: 'main,staging', STAGING_SSH_HOST: 'local', STAGING_SITES: url };
+  await world.restart({ env: { ...staging, JISR_FETCH_ALLOW: '*' } });
+  assert.match(await world.refused('out_of_scope', 'http_read', { url }), /"host":"staging"/);
+  assert.equal((await world.call('http_read', { url, host: 'staging' })).status, 200);
+});
+
 test('with the host down a site still gives its status, but no body that could be hidden', async () => {
   await world.sshd.stop();
   await world.restart();
