@@ -30,7 +30,7 @@ export const redirectTo = (location) => (request, response) =>
 export const replyWith = (status, type, body) => (request, response) =>
   response.writeHead(status, { 'content-type': type }).end(body);
 
-/** A self-signed certificate for site.localhost and 127.0.0.1, which is in `file`. `days` may be negative. */
+/** A self-signed certificate for site.localhost and 127.0.0.1, which is in `file`. With `days` -1 it has expired. */
 export function makeCertificate(dir, name, days) {
   const [file, keyFile] = [join(dir, `${name}.crt`), join(dir, `${name}.key`)];
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'.split(' ');
