@@ -84,7 +84,7 @@ for (const [route, origin] of [
 
     function newHome(name) {
       const HOME = world.scratch.folder(`home-${name}`);
-      return { cwd: HOME, env: { HOME, BROWSER: 'true', ...trust } };
+      return { cwd: HOME, env: { HOME, TMPDIR: HOME, CLAUDE_CODE_TMPDIR: HOME, BROWSER: 'true', ...trust } };
     }
 
     /** Follows the link that a client's login prints, as the owner's browser would. */
