@@ -2,6 +2,9 @@
 #include "gateway/setup/finding.h"
 #include "gateway/tools/call.h"
 #include "gateway/tools/dispatch.h"
+#include "gateway/tools/redis/server.h"
+
+#define NONE_NAMED "The application's settings name none."
 
 /* Each probe returns what it found, or fails with the fix. */
 
@@ -62,7 +65,7 @@ static char *probe_server(Call *call, const char *tool, json_t *args, GError **e
     g_autoptr(GError) why = NULL;
     json_auto_t *result = dispatch(call->gateway, call->who, tool, all, &call->deadline, &why);
     if (result || error_is(why, JISR_ERROR_NOT_FOUND))
-        return g_strdup(result ? "It answers." : "The application's settings name none.");
+        return g_strdup(result ? "It answers." : NONE_NAMED);
     g_propagate_error(error, g_steal_pointer(&why));
     return NULL;
 }
@@ -74,6 +77,8 @@ static char *probe_database(Call *call, GError **error)
 
 static char *probe_redis(Call *call, GError **error)
 {
+    if (!redis_server_is_named(call))
+        return g_strdup(NONE_NAMED);
     return probe_server(call, "redis_read", json_pack("{s:[s]}", "args", "PING"), error);
 }
 

@@ -1,6 +1,7 @@
 // host_info through MCP and SSH, against its slowest probe: first the sample of processes, then three slow sites.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { withoutServices } from '../support/docker.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 15);
@@ -11,7 +12,9 @@ await once(server, 'listening');
 const sites = ['a', 'b', 'c'].map((path) => `http://127.0.0.1:${server.address().port}/${path}`).join();
 
 async function measure(env) {
-  const world = await startWorld({ env, files: { '.env': 'DATABASE_URL=sqlite:///shop.sqlite\n', 'shop.sqlite': '' } });
+  const world = await startWorld(
+    withoutServices({ env, files: { '.env': 'DATABASE_URL=sqlite:///shop.sqlite\n', 'shop.sqlite': '' } }),
+  );
   try {
     await world.call('host_info');
     const samples = [];

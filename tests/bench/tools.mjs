@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { createServer } from 'node:http';
 import { walkChain } from '../support/chain.mjs';
+import { withoutServices } from '../support/docker.mjs';
 import { freePort } from '../support/ports.mjs';
 import { startWorld } from '../support/world.mjs';
 import { figure, median, milliseconds, printTable, sourceText, stdioClient } from './lib/measure.mjs';
@@ -16,7 +17,7 @@ const site = createServer((request, response) => {
   response.end(times(200 * request.url.slice(1), (index) => `<p>Item <a href="/i">${index}</a></p>`).join(''));
 }).listen(port, '127.0.0.1');
 
-const world = await startWorld({ env: { MAIN_SITES: `http://127.0.0.1:${port}` } });
+const world = await startWorld(withoutServices({ env: { MAIN_SITES: `http://127.0.0.1:${port}` } }));
 const sh = (script) => world.scratch.output('sh', ['-ec', script], { cwd: world.root });
 const git = 'git -c user.name=Bench -c user.email=bench@example.com';
 for (const scale of [1, 10]) {

@@ -7,6 +7,7 @@ import { describe, test } from 'node:test';
 import { boxCan, needsBox, startBoxedWorld } from '../support/box.mjs';
 import { onlyIf } from '../support/needs.mjs';
 import { waitFor } from '../support/wait.mjs';
+import { withoutServices } from '../support/docker.mjs';
 import { startWorld } from '../support/world.mjs';
 
 async function opened(t, starting) {
@@ -30,7 +31,7 @@ describe('host_info', { concurrency: 2 }, () => {
     const [good, bad, stuck] = await Promise.all([answering(200), answering(502), () => {}].map((on) => serve(t, on)));
     const files = { artisan: '', '.env': 'DB_CONNECTION=pgsql\nDB_HOST=/nonexistent\nDB_DATABASE=shop\n' };
     const env = { MAIN_SITES: [good, bad, stuck].map(({ url }) => url).join() };
-    const info = await (await opened(t, startWorld({ files, env }))).call('host_info');
+    const info = await (await opened(t, startWorld(withoutServices({ files, env })))).call('host_info');
     assert.deepEqual(
       info.sites.map(({ status }) => status),
       [200, 502, undefined],
@@ -43,7 +44,7 @@ describe('host_info', { concurrency: 2 }, () => {
 
   test('tells of the host, its ports and processes, and of no argument', async (t) => {
     const files = { 'manage.py': '', '.env': 'DATABASE_URL=sqlite:///shop.sqlite\n', 'shop.sqlite': '' };
-    const world = await opened(t, startWorld({ files }));
+    const world = await opened(t, startWorld(withoutServices({ files })));
     const { port } = await serve(t, answering(200));
     world.write('busy-worker', '#!/bin/sh\nwhile :; do :; done\n');
     await world.scratch.output('chmod', ['+x', world.path('busy-worker')]);
@@ -75,7 +76,7 @@ describe('host_info', { concurrency: 2 }, () => {
   });
 
   test('a dead host is a problem, and no error', async (t) => {
-    const world = await opened(t, startWorld());
+    const world = await opened(t, startWorld(withoutServices()));
     await world.sshd.stop();
     await world.restart();
     const info = await world.call('host_info');
@@ -88,7 +89,7 @@ describe('host_info', { concurrency: 2 }, () => {
     const setup = ({ dir }) =>
       `cd ${dir}; mkdir full many; mount -t tmpfs -o size=64k tmpfs full; head -c 64k /dev/zero >full/all; ` +
       'mount -t tmpfs -o nr_inodes=3 tmpfs many; touch many/a many/b';
-    const info = await (await opened(t, startBoxedWorld({ setup }))).call('host_info');
+    const info = await (await opened(t, startBoxedWorld(withoutServices({ setup })))).call('host_info');
     has(info, /\/full is 100% full/);
     has(info, /\/many has used 100% of its inodes/);
   });
@@ -99,7 +100,7 @@ describe('host_info', { concurrency: 2 }, () => {
   test('a mount that never answers is named', needsFuse, async (t) => {
     // sshd closes what it inherits, so another process keeps the mount's end open.
     const setup = ({ dir }) => `mkdir ${dir}/stuck; ${stick(`${dir}/stuck`)}; (sleep 600 >/dev/null 2>&1 &)`;
-    const world = await opened(t, startBoxedWorld({ setup }));
+    const world = await opened(t, startBoxedWorld(withoutServices({ setup })));
     for (let round = 0; round < 2; round++) {
       const info = await world.call('host_info');
       has(info, /\/stuck does not answer/);
@@ -108,7 +109,7 @@ describe('host_info', { concurrency: 2 }, () => {
   });
 
   test('asks the owner once when every call needs approval', async (t) => {
-    const world = await opened(t, startWorld({ env: { JISR_APPROVAL: 'all' } }));
+    const world = await opened(t, startWorld(withoutServices({ env: { JISR_APPROVAL: 'all' } })));
     const [approval] = (await world.refused('needs_approval', 'host_info', {})).match(/\bask_\w+/);
     await world.gateway.output(['approve', approval]);
     assert.equal((await world.call('host_info')).services.sandbox, 'works');

@@ -56,3 +56,10 @@ bool endpoint_reach(Call *call, Endpoint *endpoint, const char *container, GErro
     bool needed = container || configured_container(call, endpoint) || endpoint_names_service(endpoint);
     return !needed || endpoint_locate(call, endpoint, container, error);
 }
+
+bool endpoint_is_unnamed(Call *call, EndpointRole role)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(Endpoint) endpoint = endpoint_discover(call, role, &problem);
+    return !endpoint && error_is(problem, JISR_ERROR_NOT_FOUND);
+}

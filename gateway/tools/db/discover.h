@@ -13,3 +13,6 @@ bool endpoint_locate(Call *call, Endpoint *endpoint, const char *container, GErr
 
 /* The same, but only where endpoint_route could not do without it. */
 bool endpoint_reach(Call *call, Endpoint *endpoint, const char *container, GError **error);
+
+/* Whether the application's settings could be looked for, and name no such server. One round trip. */
+bool endpoint_is_unnamed(Call *call, EndpointRole role);

@@ -1,5 +1,6 @@
 #include "gateway/tools/host/probes.h"
 
+#include "gateway/tools/db/discover.h"
 #include "gateway/tools/db/work.h"
 #include "gateway/tools/redis/server.h"
 #include "gateway/tools/web/probe.h"
@@ -31,29 +32,21 @@ static json_t *use_tool(Call *call, const Probe *probe, GError **error)
     return call->tool->run(call, error);
 }
 
-static bool is_unnamed(Call *call, EndpointRole role)
-{
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(Endpoint) endpoint = endpoint_discover(call, role, &problem);
-    return !endpoint && error_is(problem, JISR_ERROR_NOT_FOUND);
-}
-
 static json_t *ask_database(Call *call, const Probe *probe G_GNUC_UNUSED, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     g_autoptr(DbWork) work = db_work_begin(call, ACCESS_READ, PROBE_SECONDS / 2.0, NULL, NULL, &problem);
     if (work)
         return json_pack("{s:s}", "engine", engine_names[work->engine]);
-    if (error_is(problem, JISR_ERROR_NOT_FOUND) && is_unnamed(call, ENDPOINT_DATABASE_READER))
+    if (error_is(problem, JISR_ERROR_NOT_FOUND) && endpoint_is_unnamed(call, ENDPOINT_DATABASE_READER))
         return json_object();
     g_propagate_error(error, g_steal_pointer(&problem));
     return NULL;
 }
 
-/* A Redis that the application does not name is none of our business; the ports show it. */
 static json_t *ask_redis(Call *call, const Probe *probe G_GNUC_UNUSED, GError **error)
 {
-    if (!call->host->settings->redis_container && is_unnamed(call, ENDPOINT_REDIS))
+    if (!redis_server_is_named(call))
         return json_object();
     g_auto(RedisServer) server = { 0 };
     if (!redis_server_open(call, NULL, &server, error))

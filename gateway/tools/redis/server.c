@@ -24,6 +24,11 @@ static Endpoint *find(Call *call, GError **error)
     return endpoint;
 }
 
+bool redis_server_is_named(Call *call)
+{
+    return call->host->settings->redis_container || !endpoint_is_unnamed(call, ENDPOINT_REDIS);
+}
+
 bool redis_server_open(Call *call, const char *container, RedisServer *ret_server, GError **error)
 {
     g_autoptr(Endpoint) endpoint = find(call, error);

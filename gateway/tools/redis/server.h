@@ -19,6 +19,9 @@ typedef struct {
     char *place;     /* tells this server from another */
 } RedisServer;
 
+/* A health check leaves alone a Redis that neither the application nor the owner names. */
+bool redis_server_is_named(Call *call);
+
 /* The connection is named after the call's change, if it has one. */
 bool redis_server_open(Call *call, const char *container, RedisServer *ret_server, GError **error);
 void redis_server_clear(RedisServer *server);
