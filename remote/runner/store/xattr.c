@@ -67,6 +67,14 @@ static char *name_of(const char *pair)
     return g_uri_unescape_segment(pair, strchrnul(pair, '='), NULL) ?: g_strdup("");
 }
 
+static bool set_pair(const FdPath *path, const char *pair)
+{
+    g_autofree char *name = name_of(pair);
+    size_t size = 0;
+    g_autofree guint8 *value = g_base64_decode((strchr(pair, '=') ?: "=") + 1, &size);
+    return setxattr(path->text, name, value, size, 0) == 0;
+}
+
 bool xattrs_write(int fd, const char *xattrs)
 {
     g_autofree char *present = NULL;
@@ -82,14 +90,15 @@ bool xattrs_write(int fd, const char *xattrs)
             removexattr(path.text, name) < 0)
             return false;
     }
+    /* The ACL takes the owner's write permission away until the mode is set, and user attributes need that. */
+    const char *acl = NULL;
     for (char **pair = wanted; *pair; pair++) {
         if (g_strv_contains((const char *const *)had, *pair))
             continue;
-        g_autofree char *name = name_of(*pair);
-        size_t size = 0;
-        g_autofree guint8 *value = g_base64_decode((strchr(*pair, '=') ?: "=") + 1, &size);
-        if (setxattr(path.text, name, value, size, 0) < 0)
+        if (g_str_has_prefix(*pair, ACCESS_ACL "="))
+            acl = *pair;
+        else if (!set_pair(&path, *pair))
             return false;
     }
-    return true;
+    return !acl || set_pair(&path, acl);
 }
