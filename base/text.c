@@ -80,11 +80,14 @@ bool path_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
 }
 
-static bool is_invisible(gunichar character)
+bool text_is_invisible(gunichar character)
 {
-    GUnicodeType type = g_unichar_type(character);
-    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT || type == G_UNICODE_LINE_SEPARATOR ||
-           type == G_UNICODE_PARAGRAPH_SEPARATOR;
+    /* Fillers, variation selectors and the empty Braille pattern count as printable, yet show nothing. */
+    bool blank = character == 0x034f || character == 0x115f || character == 0x1160 || character == 0x2800 ||
+                 character == 0x3164 || character == 0xffa0 || (character >= 0xfe00 && character <= 0xfe0f) ||
+                 (character >= 0xe0000 && character <= 0xe0fff);
+    return character != ' ' && character != '\n' && character != '\t' &&
+           (blank || !g_unichar_isprint(character) || g_unichar_isspace(character));
 }
 
 char *text_make_visible(const char *text)
@@ -92,7 +95,7 @@ char *text_make_visible(const char *text)
     GString *out = g_string_sized_new(strlen(text));
     for (; *text; text = g_utf8_next_char(text)) {
         gunichar character = g_utf8_get_char(text);
-        if (character != '\n' && character != '\t' && is_invisible(character))
+        if (text_is_invisible(character))
             g_string_append_printf(out, "<U+%04X>", character);
         else
             g_string_append_unichar(out, character);

@@ -3,6 +3,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* A list of texts that ends with NULL, and lasts to the end of the enclosing block. */
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 /* The greatest length, at most `limit`, at which `text` can be cut without splitting a UTF-8 sequence. */
 size_t text_boundary(const char *text, size_t size, size_t limit);
 
@@ -21,6 +24,7 @@ char *text_quote_argv(const char *const *argv);
 /* Whether `path` is `folder` or lies beneath it. Both are absolute and normal. */
 bool path_within(const char *path, const char *folder);
 
-/* Spells out as <U+XXXX> whatever could move a cursor, hide text or reorder it. Line feeds and tabs stay.
- * `text` is UTF-8. */
+/* Whether it could move a cursor, hide text, reorder it or pass for a space. Spaces, line feeds and tabs do not. */
+bool text_is_invisible(gunichar character);
+/* Spells each such character out as <U+XXXX>. `text` is UTF-8. */
 char *text_make_visible(const char *text);

@@ -1,8 +1,9 @@
 /* The hash-chained record of every call, refusal, login and decision. */
 #pragma once
 #include "base/db.h"
+#include "base/text.h"
 
-#define AUDIT_KINDS ((const char *const[]){ "call", "owner", "login", "oauth", "audit", NULL })
+#define AUDIT_KINDS WORDS("call", "owner", "login", "oauth", "audit")
 
 typedef struct {
     const char *kind;    /* one of AUDIT_KINDS */

@@ -1,5 +1,6 @@
 #include "gateway/settings_value.h"
 
+#include "base/text.h"
 #include "gateway/net/address.h"
 #include "gateway/net/url.h"
 
@@ -37,7 +38,7 @@ static GUri *parse_web_url(const char *text)
 {
     g_autoptr(GUri) uri = strpbrk(text, " \t\n\"\\<>") ? NULL : g_uri_parse(text, URL_FLAGS, NULL);
     bool fits = uri && g_uri_get_host(uri) && *g_uri_get_host(uri) &&
-                g_strv_contains((const char *const[]){ "http", "https", NULL }, g_uri_get_scheme(uri));
+                g_strv_contains(WORDS("http", "https"), g_uri_get_scheme(uri));
     return fits ? g_steal_pointer(&uri) : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "chain/bundle/front.h"
 
+#include "base/text.h"
 #include "chain/bundle/yaml.h"
 
 #define KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
@@ -124,7 +125,7 @@ static bool is_misread_restriction(const Field *field, const json_t *value)
         return false;
     const char *text = json_string_value(value);
     if (g_str_has_prefix(field->key, "permission"))
-        return !g_strv_contains((const char *const[]){ "allow", "ask", "deny", NULL }, text);
+        return !g_strv_contains(WORDS("allow", "ask", "deny"), text);
     return g_str_has_prefix(field->key, "disable") || text[strcspn(text, ":(")] == ':';
 }
 

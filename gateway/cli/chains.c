@@ -1,4 +1,5 @@
 /* The owner's verbs for chains and approvals. All that a model wrote reaches the terminal through show(). */
+#include "base/text.h"
 #include "chain/limits.h"
 #include "gateway/cli/verb.h"
 
@@ -55,8 +56,6 @@ static void show_rows(const char *title, const json_t *rows, const char *const *
     }
 }
 
-#define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 /* What a chain and a request have in common, with the scope first. */
 static void show_plan(const json_t *view)
 {
@@ -64,11 +63,11 @@ static void show_plan(const json_t *view)
         field_set_text(entry, "undo_mark", field_flag(entry, "undoable") ? NULL : "[CANNOT BE UNDONE]");
         field_set_text(entry, "secrets_mark", field_flag(entry, "secrets") ? "[CAN READ SECRETS]" : NULL);
     }
-    show_rows("Scope", json_object_get(view, "scope"), KEYS("entry", "undo_mark", "secrets_mark", "meaning"));
+    show_rows("Scope", json_object_get(view, "scope"), WORDS("entry", "undo_mark", "secrets_mark", "meaning"));
     show_block("Task", field_text(view, "task"));
     show_block("Plan", field_text(view, "plan"));
-    show_rows("Checks", json_object_get(view, "checks"), KEYS("state", "command", "url", "sql", "expect", "why"));
-    show_rows("Checklist", json_object_get(view, "checklist"), KEYS("number", "state", "text", "reason"));
+    show_rows("Checks", json_object_get(view, "checks"), WORDS("state", "command", "url", "sql", "expect", "why"));
+    show_rows("Checklist", json_object_get(view, "checklist"), WORDS("number", "state", "text", "reason"));
 }
 
 static void show_fields(const char *what, json_t *fields)
@@ -105,8 +104,8 @@ static void show_chain(const json_t *chain)
             g_strjoin("  ", field_text(step, "at"), field_text(step, "action"), field_text(step, "stage"), NULL);
         show_block(title, field_text(step, "output"));
     }
-    show_rows("Changes", json_object_get(chain, "changes"), KEYS("change_id", "state", "tool", "summary", "flags"));
-    show_rows("Requests", json_object_get(chain, "approvals"), KEYS("approval_id", "kind", "state", "reason"));
+    show_rows("Changes", json_object_get(chain, "changes"), WORDS("change_id", "state", "tool", "summary", "flags"));
+    show_rows("Requests", json_object_get(chain, "approvals"), WORDS("approval_id", "kind", "state", "reason"));
 }
 
 static bool print(const Command *command, const json_t *result, void (*as_text)(const json_t *result))
@@ -123,11 +122,11 @@ static void show_list(const json_t *list)
     if (json_array_size(json_object_get(list, "chains")) == 0)
         puts("No chains.");
     show_rows("Chains", json_object_get(list, "chains"),
-              KEYS("chain_id", "touched_at", "host", "stage", "state", "task"));
+              WORDS("chain_id", "touched_at", "host", "stage", "state", "task"));
     if (field_text(list, "before"))
         printf("\nOlder: jisr chains --before %s\n", field_text(list, "before"));
     show_rows("Waiting for you (read one with `jisr chains ID`, then `jisr approve ID` or `jisr deny ID`)",
-              json_object_get(list, "approvals"), KEYS("approval_id", "kind", "chain_id", "tool"));
+              json_object_get(list, "approvals"), WORDS("approval_id", "kind", "chain_id", "tool"));
 }
 
 static bool list_chains(const Command *command, GError **error)

@@ -226,7 +226,7 @@ static bool write_settings(Init *init, GError **error)
 static void print_next_steps(const Init *init, const char *program)
 {
     const char *url = init->settings->public_mcp_url;
-    g_autofree char *jisr = text_quote_argv((const char *const[]){ program, "--env-file", init->file, NULL });
+    g_autofree char *jisr = text_quote_argv(WORDS(program, "--env-file", init->file));
     if (g_str_equal(init->file, SYSTEM_ENV_FILE))
         g_print("\nStart the gateway:\n    systemctl enable --now jisr\n");
     else

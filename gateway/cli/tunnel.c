@@ -21,10 +21,9 @@ static const struct Provider {
     /* Its first group is the public origin. It ends with what follows the URL, since output comes in pieces. */
     const char *announcement;
 } providers[] = {
-    { (const char *const[]){ "cloudflared", "tunnel", "--no-autoupdate", "--url", NULL },
+    { WORDS("cloudflared", "tunnel", "--no-autoupdate", "--url"),
       "(https://(?!api\\.)[a-z0-9-]+\\.trycloudflare\\.com)\\s" },
-    { (const char *const[]){ "ngrok", "http", "--log=stdout", "--log-format=json", NULL },
-      "\"url\":\"(https://[a-z0-9.-]+)\"" },
+    { WORDS("ngrok", "http", "--log=stdout", "--log-format=json"), "\"url\":\"(https://[a-z0-9.-]+)\"" },
 };
 
 struct Tunnel {

@@ -34,7 +34,7 @@ bool show_change(Request *request, GError **error)
     show_link(page, "/chains/", field_text(change, "chain_id"), "See its chain");
     html(page, "</div>");
     html_change(page, change,
-                SHOWN("summary", "state", "host", "at", "change_id", "chain_id", "job_id", "undone_by", "tool", "kind",
+                WORDS("summary", "state", "host", "at", "change_id", "chain_id", "job_id", "undone_by", "tool", "kind",
                       "undoes"));
     return page_reply(page, MHD_HTTP_OK);
 }
@@ -104,7 +104,7 @@ static bool reply_preview(Request *request, const char *skip, const json_t *prev
                     "Something has changed since the preview, so nothing was undone. This is the new one.");
     else
         html_notice(page, "", "This is what the undo will do. Nothing has changed yet.");
-    html_change(page, preview, SHOWN("undoes"));
+    html_change(page, preview, WORDS("undoes"));
     offer_skipping(page, skip, skip != NULL);
     html_form(page, request->path);
     html_hidden(page, "skip", skip);

@@ -142,7 +142,7 @@ bool show_file(Request *request, GError **error)
     if (*field_text_or(file, "content", ""))
         html_block(page, field_text(file, "content"));
     else
-        html_fields(page, file, SHOWN("image", "path"));
+        html_fields(page, file, WORDS("image", "path"));
     return page_reply(page, MHD_HTTP_OK);
 }
 

@@ -109,7 +109,7 @@ bool show_host(Request *request, GError **error)
     FOR_TEXT(problem, problems)
         html_notice(page, "warn", problem);
     for (const char *const *key =
-             SHOWN("system", "sites", "disks", "services", "containers", "processes", "ports", "host");
+             WORDS("system", "sites", "disks", "services", "containers", "processes", "ports", "host");
          *key; key++) {
         const json_t *part = json_object_get(info, *key);
         if (part)
@@ -117,7 +117,7 @@ bool show_host(Request *request, GError **error)
         if (json_is_array(part))
             html_records(page, part);
         else
-            html_fields(page, part, SHOWN("hosts"));
+            html_fields(page, part, WORDS("hosts"));
     }
     return page_reply(page, MHD_HTTP_OK);
 }
@@ -129,7 +129,7 @@ bool show_health(Request *request, GError **error)
         return false;
     g_autoptr(Page) page = page_new(request, "Health check");
     html(page, "<ul class=\"rows\">");
-    for (const char *const *state = SHOWN("failed", "warning", "ok"); *state; state++)
+    for (const char *const *state = WORDS("failed", "warning", "ok"); *state; state++)
         FOR_JSON(finding, json_object_get(result, "findings")) {
             if (!field_is(finding, "state", *state))
                 continue;

@@ -2,6 +2,7 @@
 
 #include "base/asset.h"
 #include "base/digest.h"
+#include "base/text.h"
 #include "gateway/owner/owner.h"
 
 #define ASSETS "gateway/console/assets/"
@@ -117,14 +118,6 @@ static bool misleads(gunichar c)
            (g_unichar_iscntrl(c) && c != '\n' && c != '\t' && c != '\r');
 }
 
-static bool is_invisible(gunichar c)
-{
-    bool blank = c == 0x034f || c == 0x115f || c == 0x1160 || c == 0x2800 || c == 0x3164 || c == 0xffa0 ||
-                 (c >= 0xfe00 && c <= 0xfe0f);
-    return c != ' ' && c != '\n' && c != '\t' &&
-           (blank || misleads(c) || !g_unichar_isprint(c) || g_unichar_isspace(c));
-}
-
 static void html_marking(Page *page, const char *text, bool (*marked)(gunichar))
 {
     g_autofree char *valid = g_utf8_make_valid(text ?: "", -1);
@@ -170,7 +163,7 @@ void html_visible(Page *page, const char *text)
 {
     static GOnce phrase = G_ONCE_INIT;
     size_t start = page->text->len;
-    html_marking(page, text, is_invisible);
+    html_marking(page, text, text_is_invisible);
     if (g_str_is_ascii(page->text->str + start))
         return;
     g_autofree char *isolated = g_regex_replace(g_once(&phrase, compile_phrase, NULL), page->text->str + start, -1, 0,

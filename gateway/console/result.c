@@ -221,7 +221,7 @@ void html_change(Page *page, const json_t *change, const char *const *shown)
 
     json_auto_t *rest = json_copy((json_t *)change);
     for (const char *const *key =
-             SHOWN("flags", "diff", "diff_truncated", "not_undone", "files", "left", "dry_run", "method");
+             WORDS("flags", "diff", "diff_truncated", "not_undone", "files", "left", "dry_run", "method");
          *key; key++)
         json_object_del(rest, *key);
     if (field_flag(change, "diff_truncated"))

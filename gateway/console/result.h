@@ -1,6 +1,7 @@
 /* Shows what a tool was given or has answered. It knows no tool: files, flags, diffs and rows are known by their
  * fields, and whatever else there is appears under its own name, so that nothing is kept from the owner. */
 #pragma once
+#include "base/text.h"
 #include "gateway/console/page.h"
 
 /* The fields of `object`, less those that the NULL-terminated `shown` names; that may be NULL. */
@@ -11,5 +12,3 @@ void html_records(Page *page, const json_t *records);
 
 /* As html_fields, for a change or its preview, led by its warnings, its files and its diff. */
 void html_change(Page *page, const json_t *change, const char *const *shown);
-
-#define SHOWN(...) ((const char *const[]){ __VA_ARGS__, NULL })

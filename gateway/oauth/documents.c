@@ -1,5 +1,6 @@
 #include "gateway/oauth/documents.h"
 
+#include "base/text.h"
 #include "gateway/net/fetch.h"
 #include "gateway/oauth/clients.h"
 #include "gateway/oauth/redirect.h"
@@ -59,7 +60,7 @@ static Fetched *download(const Settings *settings, const char *url, GError **err
     Deadline deadline = deadline_in(DOCUMENT_SECONDS);
     Fetch fetch = {
         .url = url,
-        .headers = (const char *const[]){ "Accept: application/json", NULL },
+        .headers = WORDS("Accept: application/json"),
         .limit = DOCUMENT_MOST_BYTES,
         .networks = settings->oauth_cimd_networks,
     };

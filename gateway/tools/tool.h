@@ -1,6 +1,7 @@
 /* A tool is one row: it yields the listing, the argument checks, the gate and the reference page. */
 #pragma once
 #include "base/json.h"
+#include "base/text.h"
 
 typedef struct Call Call;
 
@@ -30,7 +31,7 @@ typedef struct Param {
 } Param;
 
 #define PARAMS(...) ((const Param[]){ __VA_ARGS__ __VA_OPT__(, ){ 0 } })
-#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define CHOICES(...) WORDS(__VA_ARGS__)
 
 typedef enum {
     EFFECT_READ,

@@ -1,9 +1,11 @@
 #include "remote/db/dumper.h"
 
+#include "base/text.h"
+
 /* The first of the programs in $0 that is installed. */
 #define LAUNCH "for tool in $0; do command -v \"$tool\" >/dev/null && break; done; exec \"$tool\" \"$@\""
 
-#define ADD(argv, ...) add_words(argv, (const char *const[]){ __VA_ARGS__, NULL })
+#define ADD(argv, ...) add_words(argv, WORDS(__VA_ARGS__))
 
 static void add_words(json_t *argv, const char *const *words)
 {

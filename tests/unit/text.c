@@ -42,6 +42,8 @@ static void test_visible(void)
 {
     g_autofree char *visible = text_make_visible("a\x1b[2J\u202Eb\r\n\tجسر");
     g_assert_cmpstr(visible, ==, "a<U+001B>[2J<U+202E>b<U+000D>\n\tجسر");
+    g_autofree char *blanks = text_make_visible("/srv/a\u00A0b\u3164 c");
+    g_assert_cmpstr(blanks, ==, "/srv/a<U+00A0>b<U+3164> c");
 }
 
 int main(int argc, char **argv)

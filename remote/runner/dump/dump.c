@@ -1,5 +1,6 @@
 #include "remote/runner/dump/dump.h"
 
+#include "base/text.h"
 #include "remote/runner/job/job.h"
 #include "remote/runner/process/exec.h"
 #include "remote/runner/store/blob.h"
@@ -139,7 +140,7 @@ static json_t *dump(Request *request, GError **error)
     char *text = json_encode(order);
     g_autoptr(GBytes) input = g_bytes_new_take(text, strlen(text));
     Command command = {
-        .argv = (const char *const[]){ "/proc/self/exe", "dump", NULL },
+        .argv = WORDS("/proc/self/exe", "dump"),
         .cwd = "/",
         .input = input,
         .confinement = CONFINE_NONE,

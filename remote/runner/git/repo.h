@@ -1,10 +1,9 @@
 /* A repository under a root, and git run on it in the read-only sandbox with its .git opened. No program that the
  * repository's configuration names is run, since it could print whatever .git holds. */
 #pragma once
+#include "base/text.h"
 #include "remote/runner/access/rules.h"
 #include "remote/runner/op.h"
-
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 typedef struct {
     Request *request;

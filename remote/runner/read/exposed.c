@@ -1,5 +1,6 @@
 /* exposed_files: the readable files under the roots that look like real data. It judges by name and size, and opens
  * nothing. */
+#include "base/text.h"
 #include "remote/runner/access/walk.h"
 #include "remote/runner/read/names.h"
 #include "remote/runner/read/read.h"
@@ -11,7 +12,6 @@
 /* Above this, SQL is a dump wherever it lies. */
 #define SCHEMA_BYTES_MOST (1 << 20)
 
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define TELLING WORDS("backup", "dump", "export")
 
 static const struct Sort {

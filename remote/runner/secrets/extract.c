@@ -2,9 +2,9 @@
 
 #include "base/dotenv.h"
 #include "base/mask.h"
+#include "base/text.h"
 
 #define VALUE_LIMIT 4096
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 typedef enum { SECRET_NAME, HARMLESS_NAME, HARMLESS_VALUE, PAIR, URL_PASSWORD, NETRC, PGPASS, EXPRESSIONS } Expression;
 

@@ -1,10 +1,9 @@
 /* Runs the clients of systemd and Docker. They need their daemons' sockets, so they run unconfined: each argument
  * vector is fixed but for names, and a name that could be an option or a pattern is refused. */
 #pragma once
+#include "base/text.h"
 #include "remote/runner/op.h"
 #include "remote/runner/process/command.h"
-
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 #define LOG_OUTPUT_BYTES ((size_t)16 << 20)
 /* How long something that was started must stay up to count as up. */

@@ -21,7 +21,7 @@ const char *const *compose_program(Runner *runner)
     static const char *const plugin[] = { "docker", "compose", NULL };
     static const char *const alone[] = { "docker-compose", NULL };
     g_autofree char *installed = first_matching(
-        "/usr", LIST("lib*/docker/cli-plugins/docker-compose", "local/lib*/docker/cli-plugins/docker-compose"));
+        "/usr", WORDS("lib*/docker/cli-plugins/docker-compose", "local/lib*/docker/cli-plugins/docker-compose"));
     g_autofree char *found = installed ? NULL : command_find(runner, *alone);
     return installed ? plugin : found ? alone : NULL;
 }
@@ -50,8 +50,8 @@ Verdict check_compose(const Subject *subject)
         return verdict_of(VERDICT_UNCHECKED, COMPOSE_MISSING);
     /* One such as compose.prod.yaml may only add to the main file. */
     g_autofree char *folder = g_path_get_dirname(subject->path);
-    bool adds = path_matches(strrchr(subject->path, '/'), LIST("*compose.*.y*ml"));
-    g_autofree char *base = adds ? first_matching(folder, LIST("compose.y*ml", "docker-compose.y*ml")) : NULL;
+    bool adds = path_matches(strrchr(subject->path, '/'), WORDS("*compose.*.y*ml"));
+    g_autofree char *base = adds ? first_matching(folder, WORDS("compose.y*ml", "docker-compose.y*ml")) : NULL;
 
     g_auto(Verdict) verdict = run_compose(subject, compose, base, false);
     if (verdict.kind == VERDICT_VALID)

@@ -127,7 +127,7 @@ static bool check_entry(Guard *guard, const Entry *entry, GError **error)
             return false;
         }
     }
-    if (entry->new_bytes && path_matches(entry->path, LIST("*/nginx/sites-available/*")) &&
+    if (entry->new_bytes && path_matches(entry->path, WORDS("*/nginx/sites-available/*")) &&
         !nginx_config_needs(scene_nginx(&guard->scene), entry->path))
         report(guard, false, entry->path, " is not loaded by this host's nginx. It is checked when it is enabled.");
     return true;

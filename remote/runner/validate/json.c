@@ -171,10 +171,10 @@ static bool is_at_placeholder(const Reader *reader)
 static Reader read_subject(const Subject *subject)
 {
     if (path_matches(subject->path,
-                     LIST("*/package.json", "*/package-lock.json", "*/composer.json", "*/composer.lock")))
+                     WORDS("*/package.json", "*/package-lock.json", "*/composer.json", "*/composer.lock")))
         return read_text(subject->content, false, false);
-    if (path_matches(subject->path, LIST("*.jsonc", "*/[tj]sconfig*.json", "*/.vscode/*", "*devcontainer.json",
-                                         "*/.*rc.json", "*/deno.json", "*/turbo.json", "*/appsettings*.json")))
+    if (path_matches(subject->path, WORDS("*.jsonc", "*/[tj]sconfig*.json", "*/.vscode/*", "*devcontainer.json",
+                                          "*/.*rc.json", "*/deno.json", "*/turbo.json", "*/appsettings*.json")))
         return read_text(subject->content, true, false);
     Reader strict = read_text(subject->content, false, false);
     GBytes *model = subject->model ?: subject->content;

@@ -17,7 +17,7 @@ static char *ask_for_main(Scene *scene)
 {
     g_auto(Outcome) outcome = { 0 };
     Deadline deadline = command_patience(scene->deadline, ASK_MILLISECONDS);
-    Command command = { LIST("nginx", "-V"), .cwd = "/", .exceptions.readable = LIST("/") };
+    Command command = { WORDS("nginx", "-V"), .cwd = "/", .exceptions.readable = WORDS("/") };
     if (!command_run(scene->runner, &command, &deadline, &outcome, NULL) || !outcome_succeeded(&outcome))
         return NULL;
     const char *named = strstr(outcome.err->str, OPTION);
@@ -64,13 +64,13 @@ static bool runs_code(const View *view, const NginxConfig *config)
 {
     for (guint i = 0; i < config->directives->len; i++) {
         const Directive *directive = config->directives->pdata[i];
-        if (path_matches(directive->words[0], LIST("perl", "perl_*", "ssl_engine")))
+        if (path_matches(directive->words[0], WORDS("perl", "perl_*", "ssl_engine")))
             return true;
         if (!directive_is(directive, "load_module"))
             continue;
         const char *module = directive_value(directive);
         g_autofree char *physical = *module == '/' ? file_resolve(module) : NULL;
-        if (physical ? view_root_of(view, physical) || !path_matches(physical, LIST("/usr/*", "/opt/*"))
+        if (physical ? view_root_of(view, physical) || !path_matches(physical, WORDS("/usr/*", "/opt/*"))
                      : strstr(module, "..") != NULL)
             return true;
     }
@@ -126,7 +126,7 @@ static bool names_hosts(const NginxConfig *config)
     for (guint i = 0; i < config->directives->len; i++) {
         const Directive *directive = config->directives->pdata[i];
         bool connects = g_str_has_suffix(directive->words[0], "_pass") || directive_is(directive->parent, "upstream") ||
-                        path_matches(directive->words[0], LIST("resolver", "ssl_stapling"));
+                        path_matches(directive->words[0], WORDS("resolver", "ssl_stapling"));
         if (connects)
             return true;
     }
@@ -138,7 +138,7 @@ Verdict check_nginx(const Subject *subject)
     g_autoptr(NginxConfig) config = nginx_config_read(subject->scene->view, subject->path);
     bool untrusted = runs_code(subject->scene->view, config);
     Program program = {
-        LIST("nginx", "-t", "-c", subject->path),
+        WORDS("nginx", "-t", "-c", subject->path),
         "nginx",
         /* It looks up the names of its upstreams as it parses. */
         .sockets = !untrusted && !config->incomplete && names_hosts(config),

@@ -89,7 +89,7 @@ static void follow(Loader *loader, const Directive *directive)
 {
     bool includes = directive_is(directive, "include");
     const char *value = directive_value(directive);
-    if (!includes && !path_matches(directive->words[0], LIST("*ssl_*certificate*", "ssl_dhparam", "load_module")))
+    if (!includes && !path_matches(directive->words[0], WORDS("*ssl_*certificate*", "ssl_dhparam", "load_module")))
         return;
     if (!*value || strlen(value) >= PATH_MAX)
         return;

@@ -10,7 +10,7 @@ Verdict check_php(const Subject *subject)
     size_t size = 0;
     const char *source = g_bytes_get_data(subject->content, &size) ?: "";
     const char *tags = memmem(source, size, "<?xml", strlen("<?xml")) ? "short_open_tag=0" : "short_open_tag=1";
-    return program_check(subject, &(Program){ LIST("php", "-n", "-d", tags, "-l", "./source.php"), "php-cli",
+    return program_check(subject, &(Program){ WORDS("php", "-n", "-d", tags, "-l", "./source.php"), "php-cli",
                                               .copy = "source.php", .place = PHP_PLACE,
                                               .noise = "^No syntax errors detected|^Errors parsing " });
 }
@@ -18,7 +18,7 @@ Verdict check_php(const Subject *subject)
 Verdict check_php_ini(const Subject *subject)
 {
     const char *code = "exit(parse_ini_file('./settings.ini', true) === false ? 1 : 0);";
-    return program_check(subject, &(Program){ LIST("php", "-n", "-r", code), "php-cli", .copy = "settings.ini",
+    return program_check(subject, &(Program){ WORDS("php", "-n", "-r", code), "php-cli", .copy = "settings.ini",
                                               .place = PHP_PLACE, .noise = "^ in Command line code" });
 }
 
@@ -43,7 +43,7 @@ Verdict check_php_fpm(const Subject *subject)
     Subject wrapped = *subject;
     wrapped.content = wrapper;
     return program_check(&wrapped,
-                         &(Program){ LIST(name, "-n", "-t", "-y", "./wrapper.conf"), "php-fpm", .copy = "wrapper.conf",
+                         &(Program){ WORDS(name, "-n", "-t", "-y", "./wrapper.conf"), "php-fpm", .copy = "wrapper.conf",
                                      .reads_hidden = files_any_hidden(subject->scene->view, pools),
                                      .place = "(?:ERROR|WARNING): \\[(/.*?):(\\d+)\\]",
                                      .noise = " NOTICE: |ERROR: (FPM init|failed to (load|post)|Unable to inc)",
@@ -52,12 +52,12 @@ Verdict check_php_fpm(const Subject *subject)
 
 Verdict check_composer(const Subject *subject)
 {
-    Verdict verdict =
-        program_check(subject, &(Program){ LIST("composer", "validate", "--no-plugins", "--no-interaction", "--no-ansi",
-                                                "--no-check-all", "--no-check-publish", "--no-check-lock"),
-                                           "composer", .copy = "composer.json", .blind = true,
-                                           .noise = "^(PHP )?Deprecat|^ .*(\\(\\) | )at /|^Exception trace|^See "
-                                                    "https://|^validate \\[|could not detect the root package" });
+    Verdict verdict = program_check(
+        subject, &(Program){ WORDS("composer", "validate", "--no-plugins", "--no-interaction", "--no-ansi",
+                                   "--no-check-all", "--no-check-publish", "--no-check-lock"),
+                             "composer", .copy = "composer.json", .blind = true,
+                             .noise = "^(PHP )?Deprecat|^ .*(\\(\\) | )at /|^Exception trace|^See "
+                                      "https://|^validate \\[|could not detect the root package" });
     /* Its warnings are advice for those who publish a package. */
     if (verdict.kind == VERDICT_VALID)
         verdict_clear(&verdict);

@@ -41,7 +41,7 @@ static bool run(const Subject *subject, const Program *program, Outcome *ret_out
         .input = program->copy ? subject->content : program->input,
         .env = env,
         .limit = OUTPUT_BYTES,
-        .exceptions = { program->blind ? NULL : LIST("/"), program->writable, program->sockets },
+        .exceptions = { program->blind ? NULL : WORDS("/"), program->writable, program->sockets },
     };
     Deadline deadline = command_patience(subject->scene->deadline, PROGRAM_MILLISECONDS);
     return command_run(subject->scene->runner, &command, &deadline, ret_outcome, error);

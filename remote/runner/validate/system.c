@@ -22,7 +22,7 @@ Verdict check_sshd(const Subject *subject)
     g_autofree char *parts = g_strconcat(subject->path, ".d/*.conf", NULL);
     return program_check(
         subject,
-        &(Program){ LIST("sshd", "-t", "-f", subject->content ? "./sshd_config" : subject->path), "openssh-server",
+        &(Program){ WORDS("sshd", "-t", "-f", subject->content ? "./sshd_config" : subject->path), "openssh-server",
                     .copy = subject->content ? "sshd_config" : NULL,
                     .reads_hidden = files_any_hidden(subject->scene->view, parts), .place = "^(/.*?):? line (\\d+):",
                     .noise = needs_keys ? NO_FOLDER : NO_FOLDER "|" NO_KEYS "|^Unable to load host key",
@@ -31,7 +31,7 @@ Verdict check_sshd(const Subject *subject)
 
 Verdict check_sudoers(const Subject *subject)
 {
-    return program_check(subject, &(Program){ LIST("visudo", "-c", "-f", "./sudoers"), "sudo", .copy = "sudoers",
+    return program_check(subject, &(Program){ WORDS("visudo", "-c", "-f", "./sudoers"), "sudo", .copy = "sudoers",
                                               .place = "^(?:Warning: |Error: )?(/.*?):(\\d+):",
                                               .noise = ": parsed OK$|unable to resolve host",
                                               .blocked = "^visudo: .*: " DENIED });
@@ -39,7 +39,7 @@ Verdict check_sudoers(const Subject *subject)
 
 bool is_linked_unit(const char *path)
 {
-    if (!path_matches(path, LIST("*.service", "*.socket", "*.timer")))
+    if (!path_matches(path, WORDS("*.service", "*.socket", "*.timer")))
         return false;
     g_autofree char *link = g_strconcat("/etc/systemd/system", strrchr(path, '/'), NULL);
     g_autofree char *target = realpath(link, NULL);
@@ -67,8 +67,8 @@ Verdict check_unit(const Subject *subject)
      * runs nothing. */
     return program_check(
         subject,
-        &(Program){ LIST("systemd-analyze", "verify", "--man=no", subject->content ? copy : subject->path), "systemd",
-                    .copy = subject->content ? name : NULL, .writable = LIST("/tmp"), .sockets = true,
+        &(Program){ WORDS("systemd-analyze", "verify", "--man=no", subject->content ? copy : subject->path), "systemd",
+                    .copy = subject->content ? name : NULL, .writable = WORDS("/tmp"), .sockets = true,
                     .reads_hidden = files_any_hidden(subject->scene->view, parts),
                     .place = "^(/.*?):(\\d+): ", .blocked = "^Failed to (initialize|allocate|start up|lookup|setup)" });
 }

@@ -3,10 +3,10 @@
  * A validator judges either one file's content, alone, or a whole configuration as it lies on the disk. */
 #pragma once
 #include "base/clock.h"
+#include "base/text.h"
 #include "remote/runner/validate/nginx_config.h"
 
 #define VALIDATE_BYTES_MAX ((size_t)16 << 20)
-#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 typedef enum {
     VERDICT_VALID,
