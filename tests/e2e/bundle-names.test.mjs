@@ -41,3 +41,32 @@ test('every agent and skill that the bundle names exists', async () => {
   assert.ok(named.length > 50);
   for (const name of new Set(named)) await world.call('bundle_read', { name });
 });
+
+/** What is wrong with a value, by the part of JSON Schema that the tool list uses. */
+function faults(schema, value, where) {
+  if (!schema) return [`${where} does not exist`];
+  const type = Array.isArray(value) ? 'array' : Number.isInteger(value) ? 'integer' : typeof value;
+  if (type !== schema.type) return [`${where} is not of type ${schema.type}`];
+  if (schema.enum && !schema.enum.includes(value)) return [`${where} cannot be ${value}`];
+  if (type === 'array') return value.flatMap((item) => faults(schema.items, item, where));
+  if (type !== 'object') return [];
+  return [
+    ...(schema.required ?? []).filter((key) => !(key in value)).map((key) => `${where} lacks ${key}`),
+    ...Object.entries(value).flatMap(([key, item]) => faults(schema.properties?.[key], item, `${where}.${key}`)),
+  ];
+}
+
+test('every tool and argument that the bundle names exists', async () => {
+  const { tools } = await world.rpc('tools/list');
+  const schemas = new Map(tools.map(({ name, inputSchema }) => [name, inputSchema]));
+  const families = new Set(calls.map(({ tool }) => tool.split('_')[0]));
+  const results = new Set(['change_id', 'chain_id', 'job_id']);
+  const mentioned = found(/`(([a-z]+)_[a-z]+)`/g).filter(
+    ([, name, family]) => families.has(family) && !results.has(name),
+  );
+  const wrong = [
+    ...calls.flatMap(({ path, tool, args }) => faults(schemas.get(tool), args, `${path}: ${tool}`)),
+    ...mentioned.filter(([, name]) => !schemas.has(name)).map(([path, name]) => `${path}: ${name} does not exist`),
+  ];
+  assert.equal([...new Set(wrong)].join('\n'), '');
+});
