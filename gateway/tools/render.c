@@ -166,6 +166,7 @@ static const struct Form {
     { "matches", "matches", render_matches },
     { "columns", "rows", render_columns },
     { "rows", "columns", render_rows },
+    { "diff", "after", NULL }, /* The rows before and after say the same. */
 };
 
 static const struct Form *form_of(json_t *object, const char *key, const json_t *value)
@@ -191,7 +192,7 @@ static void render_object(GString *out, json_t *object)
     }
     json_object_foreach(object, key, value) {
         const struct Form *form = form_of(object, key, value);
-        if (!form && is_inline(value))
+        if (form ? !form->render : is_inline(value))
             continue;
         g_string_append(g_string_append(out, key), ":\n");
         if (form)

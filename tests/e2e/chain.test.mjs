@@ -126,8 +126,8 @@ test('a waiting status wakes with the denial and its reason', async () => {
   const chain_id = await world.chain({ approve: false });
   const waiting = status(chain_id, { wait_s: 45 });
   await owner('deny', chain_id, 'not', 'on', 'a', 'Friday');
-  const { state, next } = await waiting;
-  assert.equal(state, 'denied');
+  const { state, next, brief, outputs } = await waiting;
+  assert.deepEqual([state, brief, outputs], ['denied', undefined, undefined]);
   assert.match(next, /not on a Friday[^]*"replan"/);
   assert.equal((await world.jisr(['approve', chain_id])).status, 1);
 });

@@ -175,7 +175,7 @@ describe('file_list', () => {
     assert.deepEqual((await world.call('file_list', { path: 'locked', depth: 2 })).entries, [
       { name: 'inner', type: 'dir', error: 'Permission denied' },
     ]);
-    assert.equal((await world.call('file_search', { path: 'locked', pattern: 'text' })).unreadable, 1);
+    assert.equal((await world.call('file_search', { path: 'locked', pattern: 'text' })).skipped_unreadable, 1);
     await world.refused('refused', 'file_read', { path: 'locked/inner/file' });
   });
 

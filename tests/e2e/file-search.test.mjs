@@ -73,8 +73,8 @@ test('honours .gitignore at every level, and skips binaries', async () => {
   assert.deepEqual(await places({ path: 'app/vendor', pattern }), ['app/vendor/lib.php:1']);
   assert.deepEqual(await places({ path: 'app', pattern, glob: 'src/**/*.php' }), [inSource[1]]);
   assert.equal((await places({ path: 'app', pattern, include_ignored: true })).length, 5);
-  const { ignored, binary, note } = await search({ path: 'app', pattern: 'absent' });
-  assert.deepEqual([ignored, binary], [2, 1]);
+  const { skipped_ignored, skipped_binary, note } = await search({ path: 'app', pattern: 'absent' });
+  assert.deepEqual([skipped_ignored, skipped_binary], [2, 1]);
   assert.match(note, /include_ignored/);
 });
 

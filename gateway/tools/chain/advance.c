@@ -63,7 +63,8 @@ static json_t *advance(Call *call, GError **error)
 const Tool tool_chain_advance = {
     .name = "chain_advance",
     .title = "Finish a stage",
-    .summary = "Finish the chain's present stage with its output, and get the next brief. PLAN also takes scope (such "
+    .summary = "Finish the present stage with its output (20+ characters), and get the next brief. PLAN also takes "
+               "scope (such "
                "as path:/var/www/app, shell, table:orders, service:nginx) and checks; TASKS takes tasks.",
     .effect = EFFECT_CHAIN,
     .flags = TOOL_SLOW,

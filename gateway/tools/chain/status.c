@@ -103,6 +103,15 @@ static json_t *everything(Call *call, const Chain *chain, GError **error)
     return g_steal_pointer(&status);
 }
 
+/* Whoever waits has the brief and the outputs already, and may ask many times. */
+static json_t *after_waiting(Call *call, const Chain *chain, GError **error)
+{
+    json_auto_t *detail = chain_detail(call->gateway->chains, chain, error);
+    json_auto_t *status = chain_summary(chain);
+    field_copy(status, detail, "task", "checklist", "approvals", NULL);
+    return detail && put(status, "changes", recent_changes(call, chain, error)) ? g_steal_pointer(&status) : NULL;
+}
+
 static json_t *status(Call *call, GError **error)
 {
     const char *id = field_text_or(call->args, "chain_id", "");
@@ -114,13 +123,15 @@ static json_t *status(Call *call, GError **error)
     const Chain *chain = call->chain;
     if (!chain)
         return NULL;
-    return *field_text_or(call->args, "stage", "") ? one_output(call, chain, error) : everything(call, chain, error);
+    if (*field_text_or(call->args, "stage", ""))
+        return one_output(call, chain, error);
+    return (seconds > 0 ? after_waiting : everything)(call, chain, error);
 }
 
 const Tool tool_chain_status = {
     .name = "chain_status",
     .title = "Show or resume a chain",
-    .summary = "All that is needed to resume a chain; wait_s waits for the owner's decision. Without chain_id, lists "
+    .summary = "All that is needed to resume a chain; with wait_s, only the owner's decision. Without chain_id, lists "
                "your live chains.",
     .effect = EFFECT_READ,
     .flags = TOOL_SLOW | TOOL_VIEW,

@@ -10,8 +10,9 @@ static void explain_silence(const Call *call, json_t *result)
     bool meant_as_regex = !arg_flag(call, "regex") && (strpbrk(pattern, "|\\^") || strstr(pattern, ".*"));
     g_autofree char *note = g_strconcat(
         meant_as_regex ? "The pattern was taken as plain text; pass regex: true for a regular expression. " : "",
-        field_flag(result, "ignored") ? "What .gitignore lists was left out; pass include_ignored: true to search it."
-                                      : "",
+        field_flag(result, "skipped_ignored")
+            ? "What .gitignore lists was left out; pass include_ignored: true to search it."
+            : "",
         NULL);
     if (*note)
         field_set_text(result, "note", g_strchomp(note));

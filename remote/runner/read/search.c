@@ -214,7 +214,7 @@ static bool list_matches(const Search *search, json_t *matches)
 
 static json_t *make_reply(const Search *search)
 {
-    static const char *const skip_names[SKIP_KINDS] = { "ignored", "binary", "unreadable" };
+    static const char *const skip_names[SKIP_KINDS] = { "skipped_ignored", "skipped_binary", "skipped_unreadable" };
     json_t *matches = json_array();
     bool cut = list_matches(search, matches);
     json_t *reply = json_pack("{s:o, s:b}", "matches", matches, "truncated", cut || search->error);
