@@ -90,7 +90,7 @@ static bool joins_repository(const Finish *finish, const Item *item)
 
 static void compare(Finish *finish, const Item *before, const Item *after)
 {
-    if (!before && joins_repository(finish, after))
+    if (!before && after && joins_repository(finish, after))
         return;
     bool replaced = before && (!after || ((before->stamp.mode ^ after->stamp.mode) & S_IFMT));
     bool touched = !before || !after || memcmp(&before->stamp, &after->stamp, sizeof(Stamp)) != 0;
