@@ -243,19 +243,25 @@ bool mask_blank(const Mask *mask, char *text, size_t size)
     return spans != NULL;
 }
 
-void mask_append_blanked(GString *out, const char *text, size_t size)
+/* A run of fewer than `least` blanks stays as it is. */
+static void append_marked(GString *out, const char *text, size_t size, ptrdiff_t least)
 {
     for (const char *end = text + size; text < end;) {
         const char *blank = memchr(text, MASK_BLANK, end - text) ?: end;
         g_string_append_len(out, text, blank - text);
         for (text = blank; text < end && *text == MASK_BLANK;)
             text++;
-        /* One alone is a letter of Latin-1. */
-        if (text - blank == 1)
-            g_string_append_c(out, MASK_BLANK);
-        else if (text > blank)
+        if (text - blank < least)
+            g_string_append_len(out, blank, text - blank);
+        else
             g_string_append(out, MASK_MARKER);
     }
+}
+
+/* In a file, one blank alone is a letter of Latin-1. */
+void mask_append_blanked(GString *out, const char *text, size_t size)
+{
+    append_marked(out, text, size, 2);
 }
 
 /* NULL if there is nothing to mask. */
@@ -267,7 +273,7 @@ static char *masked_copy(const Mask *mask, MaskReach reach, const char *text, si
     g_autofree char *blanked = g_memdup2(text, size);
     blank_spans(spans, blanked);
     GString *out = g_string_sized_new(size);
-    mask_append_blanked(out, blanked, size);
+    append_marked(out, blanked, size, memchr(text, MASK_BLANK, size) ? 2 : 1);
     return g_string_free(out, false);
 }
 

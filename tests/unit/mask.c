@@ -87,6 +87,14 @@ static void test_values(void)
     check_masked(mask, cases, G_N_ELEMENTS(cases));
 }
 
+static void test_a_line_of_one_byte(void)
+{
+    json_auto_t *values = json_pack("[s]", "{\n secret-key\n}");
+    g_autoptr(Mask) mask = mask_new(values);
+    static const char *const cases[][2] = { { "a {\n secret-key\n} b", "a " M "\n" M "\n" M " b" } };
+    check_masked(mask, cases, G_N_ELEMENTS(cases));
+}
+
 static void test_json(void)
 {
     json_auto_t *value = json_pack("{s:[s, i], s:s}", "list", "ftp://me:letmein@host", 1, "plain", "text");
@@ -154,6 +162,7 @@ int main(int argc, char **argv)
     g_test_add_func("/mask/shapes", test_shapes);
     g_test_add_func("/mask/every-kind-of-token", test_every_kind_of_token);
     g_test_add_func("/mask/values", test_values);
+    g_test_add_func("/mask/a-line-of-one-byte", test_a_line_of_one_byte);
     g_test_add_func("/mask/json", test_json);
     g_test_add_func("/mask/settings", test_settings);
     g_test_add_func("/mask/data", test_data);
