@@ -125,6 +125,9 @@ static bool read_token(Lexer *lexer, Token *token, GError **error)
         return refuse("a parameter, where a value belongs", error);
     if (strchr("\\{", *at) || g_ascii_iscntrl(*at) || g_str_has_prefix(at, "\uFEFF"))
         return refuse("a backslash, brace or control character outside quotes", error);
+    /* Two minus signs here, but a comment once the text after them is cut off or moved. */
+    if (mysql && g_str_has_prefix(at, "--") && !g_ascii_isdigit(at[2]))
+        return refuse("a -- with no blank after it", error);
     if (mysql && *at == '@') {
         /* A variable's name takes in dots and keywords. */
         for (lexer->at += strspn(at, "@"); is_word_byte(*lexer->at) || *lexer->at == '.';)

@@ -41,6 +41,9 @@ static const struct {
 } others[] = {
     { ENGINE_POSTGRES, "refuse", "SELECT (1::float8).pg_sleep" },
     { ENGINE_POSTGRES, "refuse", "SELECT 1. INTO copy" },
+    { ENGINE_MYSQL, "refuse", "SELECT 1 ---- note" },
+    { ENGINE_MYSQL, "refuse", "SELECT 1 --FROM orders" },
+    { ENGINE_MYSQL, "read", "SELECT 1--1 -- note" },
     { ENGINE_POSTGRES, "refuse", "SELECT id FROM orders FOR NO KEY UPDATE" },
     { ENGINE_POSTGRES, "refuse", "WITH x AS (UPDATE orders SET id = 1 RETURNING id) TABLE x" },
     { ENGINE_POSTGRES, "refuse", "WITH x AS (INSERT INTO orders VALUES (1) RETURNING id) TABLE x" },
