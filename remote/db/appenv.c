@@ -123,8 +123,6 @@ static json_t *read_value(unsigned habit, const json_t *earlier, const DotenvEnt
         } else if (dollar && reader.at[1] == '$' && (habit & DOUBLE_DOLLAR)) {
             g_string_append_c(value, '$');
             reader.at += 2;
-        } else if (more && g_str_has_prefix(reader.at, "\r\n")) {
-            reader.at++;
         } else if (!dollar || !read_reference(&reader)) {
             g_string_append_c(value, *reader.at++);
         }
@@ -134,8 +132,10 @@ static json_t *read_value(unsigned habit, const json_t *earlier, const DotenvEnt
     return json_string(value->str) ?: json_null();
 }
 
-static json_t *read_dotenv(EnvDialect dialect, const char *given)
+static json_t *read_dotenv(EnvDialect dialect, const char *saved)
 {
+    g_auto(GStrv) lines = g_strsplit(saved, "\r\n", -1);
+    g_autofree char *given = g_strjoinv("\n", lines);
     g_autoptr(GRegex) colon = g_regex_new("^([ \\t]*[\\w.-]+):[ \\t]", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
     g_autofree char *text =
         habits[dialect] & COLON ? g_regex_replace(colon, given, -1, 0, "\\1=", 0, NULL) : g_strdup(given);
