@@ -72,6 +72,7 @@ static void test_settings(void)
         { "/.env", "", "A", "${DB_PASSWORD}", "A='${DB_PASSWORD}'\n" },
         { "/.env", "", "A", "it's $5\nB=\"\\", "A=\"it's \\$5\\nB=\\\"\\\\\"\n" },
         { "/.env", "B='open\n", "A", "x y", "refused" },
+        { "/.env", "B='open\nC=1\nA=2\nA=3\n", "A", "it's", "refused" },
         { "/.env", "", "A=1\nB", "x", "invalid" },
         { "/c.php", "<?php\n// define('A', 0);\ndefine ( \"A\" , f('x,)', 1) /* c */ );", "A", "it's",
           "<?php\n// define('A', 0);\ndefine ( \"A\" , 'it\\'s' /* c */ );" },

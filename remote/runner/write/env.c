@@ -61,7 +61,7 @@ static bool reads_back(const GArray *before, const GString *text, const char *ke
             return false;
         found |= ours;
     }
-    return found;
+    return found && after->len >= before->len;
 }
 
 static bool set_dotenv(GString *text, const char *path, const char *key, const char *value, GError **error)
