@@ -222,6 +222,8 @@ Db *db_open(const char *path, GError **error)
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     sqlite3_create_function(db->handle, "contains", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, contains, NULL, NULL);
     sqlite3_busy_timeout(db->handle, 2000);
+    /* Reading needs the log's index, which could not be made again on a disk that has filled since. */
+    sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
     if (!run_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) ||
         !migrate(db, path, error))
         return NULL;
@@ -233,6 +235,8 @@ void db_free(Db *db)
     if (!db)
         return;
     g_hash_table_unref(db->statements);
+    /* The log that stays must be empty, or it would be played over a database that the owner puts back from a copy. */
+    run_script(db, "PRAGMA journal_size_limit = 0", NULL);
     sqlite3_close(db->handle);
     g_rec_mutex_clear(&db->lock);
     g_free(db);
