@@ -111,6 +111,29 @@ json_t *json_decode(const void *bytes, size_t size, GError **error)
                      reason);
 }
 
+static size_t count_values(const char *text, size_t size)
+{
+    size_t count = 1;
+    bool quoted = false;
+    for (size_t at = 0; at < size && count <= JSON_VALUES_LIMIT; at++) {
+        if (text[at] == '\\')
+            at++;
+        else if (text[at] == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            count += text[at] == ',' || text[at] == '[' || text[at] == '{';
+    }
+    return count;
+}
+
+json_t *json_decode_bounded(const void *bytes, size_t size, GError **error)
+{
+    if (size >= JSON_VALUES_LIMIT && count_values(bytes, size) > JSON_VALUES_LIMIT)
+        return fail_null(error, JISR_ERROR_TOO_LARGE, "A message may hold at most %d values. Split the call.",
+                         JSON_VALUES_LIMIT);
+    return json_decode(bytes, size, error);
+}
+
 json_t *json_from_error(const GError *error)
 {
     json_t *object = json_pack("{s:s}", "code", error_word(error));

@@ -41,6 +41,10 @@ void json_encode_to(GString *out, const json_t *value);
 char *json_encode_sorted(const json_t *value);
 /* Refuses repeated keys and \u0000. Fails with JISR_ERROR_INVALID. */
 json_t *json_decode(const void *bytes, size_t size, GError **error);
+/* The same for what a client sends. Parsed, a value can take a hundred times the room of its text, so their number
+ * is checked first; a list or an object counts twice. */
+#define JSON_VALUES_LIMIT 500000
+json_t *json_decode_bounded(const void *bytes, size_t size, GError **error);
 
 /* An error as {"code": word, "message": text}, and back; the latter yields false. */
 json_t *json_from_error(const GError *error);

@@ -4,6 +4,7 @@
 #include "gateway/notify.h"
 #include "gateway/tools/dispatch.h"
 #include "gateway/tools/masking.h"
+#include "gateway/tools/rate.h"
 #include "gateway/tools/shell/steward.h"
 #include "remote/db/session.h"
 
@@ -129,6 +130,7 @@ Gateway *gateway_open(const Settings *settings, GError **error)
     gateway->lock = -1;
     gateway->hosts = g_ptr_array_new_with_free_func(host_free);
     gateway->dispatcher = dispatcher_new();
+    gateway->rates = rates_new();
     if (!take_lock(gateway, error) || !open_chains(gateway, error) || !open_bundle(gateway, error))
         return NULL;
     add_hosts(gateway);
@@ -150,6 +152,7 @@ void gateway_free(Gateway *gateway)
     chains_free(gateway->chains);
     g_ptr_array_unref(gateway->hosts);
     dispatcher_free(gateway->dispatcher);
+    rates_free(gateway->rates);
     g_clear_pointer(&gateway->bundle, bundle_free);
     db_free(gateway->db);
     fd_clear(&gateway->lock);

@@ -14,6 +14,7 @@ typedef struct {
 } Host;
 
 typedef struct Dispatcher Dispatcher;
+typedef struct Rates Rates;
 typedef struct Steward Steward;
 typedef struct Notifier Notifier;
 
@@ -27,6 +28,7 @@ typedef struct {
     Bundle *bundle;
     GPtrArray *hosts; /* of Host */
     Dispatcher *dispatcher;
+    Rates *rates;
     Steward *steward;
     Notifier *notifier;
 } Gateway;

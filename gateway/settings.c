@@ -49,6 +49,7 @@ static const Setting gateway_settings[] = {
     { "JISR_AUDIT_DAYS", GATEWAY(audit_days), SETTING_NUMBER, "365", .least = 1, .most = 36500 },
     { "JISR_START_SCAN", GATEWAY(start_scan), SETTING_SWITCH, "on" },
     { "JISR_JOB_AFTER", GATEWAY(job_after), SETTING_NUMBER, "45", .least = 1, .most = 45 },
+    { "JISR_CALL_RATE", GATEWAY(call_rate), SETTING_NUMBER, "50000", .least = 1, .most = 10000000 },
     { "JISR_FETCH_ALLOW", GATEWAY(fetch_allow), SETTING_WEB_HOST, DOCUMENTATION_SITES, .list = true },
     { "JISR_BROWSER", GATEWAY(browser), SETTING_TEXT },
     { "JISR_CHAIN_TTL", GATEWAY(chain_ttl), SETTING_NUMBER, "21600", .least = 1, .most = 30 * DAY },

@@ -62,6 +62,7 @@ typedef struct {
     gint64 audit_days;
     bool start_scan;
     gint64 job_after;
+    gint64 call_rate;
     GStrv fetch_allow;
     char *browser;
 } Settings;

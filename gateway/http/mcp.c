@@ -168,7 +168,7 @@ static bool reply_answer(Exchange *exchange)
 bool serve_mcp(Request *request, G_GNUC_UNUSED GError **error)
 {
     g_autoptr(GError) why = NULL;
-    json_t *message = json_decode(request->body->str, request->body->len, &why);
+    json_t *message = json_decode_bounded(request->body->str, request->body->len, &why);
     if (!message) {
         json_auto_t *refusal = mcp_parse_error(why);
         return reply_json(request, MHD_HTTP_BAD_REQUEST, refusal);

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -21,7 +22,8 @@ static int open_socket(const char *state_dir, const char *name, bool listening)
     g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name);
     if (!listening)
         return connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? g_steal_fd(&fd) : -1;
-    unlinkat(folder, name, 0);
+    if (unlinkat(folder, name, 0) < 0 && errno != ENOENT)
+        return -1;
     return bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0 ? g_steal_fd(&fd)
                                                                                                     : -1;
 }
@@ -96,6 +98,6 @@ json_t *line_reader_next(LineReader *reader, GError **error)
         if (length > line->len)
             return fail_null(error, JISR_ERROR_TOO_LARGE, "A message may hold at most %d MiB.", LINE_LIMIT_MIB);
         if (strspn(line->str, " \t\r\n") < line->len)
-            return json_decode(line->str, line->len, error);
+            return json_decode_bounded(line->str, line->len, error);
     }
 }

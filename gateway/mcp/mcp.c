@@ -126,8 +126,14 @@ json_t *mcp_answer(const McpPeer *peer, json_t *message, unsigned *ret_http_stat
     /* Only 2025-03-26 has batches, and its clients send no version header. */
     const char *version = peer->headers ? peer->headers->version : NULL;
     size_t count = json_array_size(message);
-    if (count == 0 || count > BATCH_LIMIT || (version && !g_str_equal(version, "2025-03-26")))
+    if (count == 0 || (version && !g_str_equal(version, "2025-03-26")))
         return answer_one(peer, message, ret_http_status);
+    if (count > BATCH_LIMIT) {
+        McpRequest request = { 0 };
+        mcp_refuse(&request, RPC_INVALID_REQUEST, "A batch holds at most %d messages. Split it.", BATCH_LIMIT);
+        *ret_http_status = 400;
+        return envelope(&request, NULL);
+    }
 
     json_auto_t *answers = json_array();
     FOR_JSON(item, message)

@@ -61,8 +61,8 @@ json_t *mcp_tools_call(McpRequest *request)
 
     elicit_await(request, &deadline);
     g_autoptr(GError) error = NULL;
-    json_auto_t *result = dispatch(request->peer->gateway, request->peer->who, name,
-                                   json_object_get(request->params, "arguments"), &deadline, &error);
+    json_auto_t *result = dispatch_for_client(request->peer->gateway, request->peer->who, name,
+                                              json_object_get(request->params, "arguments"), &deadline, &error);
     request->abandoned = running_is_cancelled(running);
     json_t *question = elicit_approval(request, result, error);
     if (question)

@@ -8,6 +8,7 @@
 #include "gateway/tools/listing.h"
 #include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
+#include "gateway/tools/rate.h"
 #include "gateway/tools/record.h"
 #include "gateway/tools/repeat.h"
 
@@ -192,4 +193,10 @@ json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_
     if (failure)
         g_propagate_error(error, failure);
     return result;
+}
+
+json_t *dispatch_for_client(Gateway *gateway, const Principal *who, const char *tool, json_t *args,
+                            const Deadline *deadline, GError **error)
+{
+    return rate_admit(gateway, who, tool, error) ? dispatch(gateway, who, tool, args, deadline, error) : NULL;
 }

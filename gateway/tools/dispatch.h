@@ -10,5 +10,9 @@ void dispatcher_free(Dispatcher *dispatcher);
 json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_t *args, const Deadline *deadline,
                  GError **error);
 
+/* The same for a call that a client sent, which counts against its grant's rate. */
+json_t *dispatch_for_client(Gateway *gateway, const Principal *who, const char *tool, json_t *args,
+                            const Deadline *deadline, GError **error);
+
 /* Whether a call in this process is still working on the change, so that it must not be settled yet. */
 bool dispatch_is_running(Gateway *gateway, const char *change_id);

@@ -129,7 +129,7 @@ static json_t *check_one(const Param *param, const char *subject, json_t *given,
 static json_t *as_list(json_t *given)
 {
     json_auto_t *parsed =
-        json_is_string(given) ? json_decode(json_string_value(given), json_string_length(given), NULL) : NULL;
+        json_is_string(given) ? json_decode_bounded(json_string_value(given), json_string_length(given), NULL) : NULL;
     if (json_is_array(parsed))
         return g_steal_pointer(&parsed);
     return json_is_array(given) ? json_incref(given) : json_pack("[O]", given);
