@@ -9,9 +9,11 @@ $(BUILD)/tests/faulty-runner: $(call objects,tests/support/faulty-runner.c $(RUN
 
 test-programs: $(BUILD)/tests/faulty-runner
 
-# `make soak KILLS=200 SEED=7` repeats a shorter run.
+# `make soak KILLS=200 MINUTES=5 SEED=7` repeats a shorter run.
+MINUTES ?= 20
 KILLS ?= 1000
 .PHONY: soak
 soak:
 	@$(WITH_TESTS) $(MAKE) $(SUBMAKE_FLAGS) all build/tests/faulty-runner SANITIZE=
 	@$(WITH_TESTS) node tests/soak/kills.mjs $(KILLS) $(SEED)
+	@$(WITH_TESTS) node tests/soak/mixed.mjs $(MINUTES) $(SEED)
