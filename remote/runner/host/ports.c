@@ -1,54 +1,5 @@
 #include "remote/runner/host/facts.h"
-
-#include <arpa/inet.h>
-#include <stdio.h>
-
-#define SOCKETS_MAX 2000
-#define LISTENING "0A"
-/* Columns of /proc/net/tcp. */
-enum { LOCAL = 1, STATE = 3, UID = 7, INODE = 9, COLUMNS };
-
-/* The kernel prints an address as 32-bit words in the machine's own byte order. */
-static json_t *describe(char **columns)
-{
-    const char *hex = columns[LOCAL];
-    size_t digits = strcspn(hex, ":");
-    guint32 words[4] = { 0 };
-    for (size_t i = 0; i < MIN(digits / 8, G_N_ELEMENTS(words)); i++) {
-        g_autofree char *word = g_strndup(hex + i * 8, 8);
-        words[i] = (guint32)g_ascii_strtoull(word, NULL, 16);
-    }
-    char address[INET6_ADDRSTRLEN] = "";
-    inet_ntop(digits == 8 ? AF_INET : AF_INET6, words, address, sizeof address);
-    json_t *row = json_object();
-    field_set_int(row, "port", g_ascii_strtoll(hex + digits + (hex[digits] != '\0'), NULL, 16));
-    field_set_text(row, "address", address);
-    facts_set_user(row, (unsigned)g_ascii_strtoull(columns[UID], NULL, 10));
-    return row;
-}
-
-/* Listeners come first, so the connections of a busy server need not be read. */
-static void read_table(const char *path, json_t *rows, json_t *unowned)
-{
-    FILE *table = fopen(path, "re");
-    if (!table)
-        return;
-    char line[512];
-    for (bool heading = true; json_array_size(rows) < SOCKETS_MAX && fgets(line, sizeof line, table); heading = false) {
-        char *columns[COLUMNS], *rest = NULL;
-        for (int i = 0; i < COLUMNS; i++)
-            columns[i] = strtok_r(i ? NULL : line, " ", &rest);
-        if (heading)
-            continue;
-        if (!columns[INODE] || !g_str_equal(columns[STATE], LISTENING))
-            break;
-        json_t *row = describe(columns);
-        g_autofree char *link = g_strdup_printf("socket:[%s]", columns[INODE]);
-        json_array_append_new(rows, row);
-        json_object_set(unowned, link, row);
-    }
-    (void)fclose(table);
-}
+#include "remote/runner/host/sockets.h"
 
 /* systemd also holds each socket that it opened for a service, so it is the owner only if no other is found. */
 static void claim_sockets(const char *pid, json_t *unowned, const Deadline *deadline)
@@ -98,9 +49,14 @@ static json_t *merge(const json_t *sockets)
 json_t *ports_listening(const Deadline *deadline)
 {
     json_auto_t *sockets = json_array();
-    json_auto_t *unowned = json_object();
-    read_table("/proc/net/tcp", sockets, unowned);
-    read_table("/proc/net/tcp6", sockets, unowned);
+    json_auto_t *unowned = sockets_listening(0);
+    const char *link;
+    json_t *row;
+    json_object_foreach(unowned, link, row) {
+        facts_set_user(row, (unsigned)field_int(row, "uid", 0));
+        json_object_del(row, "uid");
+        json_array_append(sockets, row);
+    }
     g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
     for (const char *name; listing && json_object_size(unowned) && (name = g_dir_read_name(listing));)
         if (g_ascii_isdigit(*name))

@@ -1,43 +1,12 @@
 /* Asks the kernel who holds a port. A URL in a job's output proves nothing, since any command can print one. */
 #include "base/fd.h"
+#include "remote/runner/host/sockets.h"
 #include "remote/runner/job/folder.h"
 #include "remote/runner/process/tree.h"
 #include "remote/runner/web/web.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-
-/* sl, local address and port, remote address, state (0A listens), five more columns, inode. */
-#define LISTENER_ROW "^ *\\d+: ([0-9A-F]{8}|[0-9A-F]{32}):%04X \\S+ 0A(?: +\\S+){5} +(\\d+)"
-
-/* The kernel prints an address as words of 32 bits in the machine's own order. */
-static char *address_from_hex(const char *hex)
-{
-    guint32 words[4] = { 0 };
-    for (size_t i = 0; i < strlen(hex) / 8; i++) {
-        g_autofree char *word = g_strndup(hex + 8 * i, 8);
-        words[i] = (guint32)strtoul(word, NULL, 16);
-    }
-    char text[INET6_ADDRSTRLEN];
-    return g_strdup(inet_ntop(strlen(hex) == 8 ? AF_INET : AF_INET6, words, text, sizeof text));
-}
-
-/* Maps what a descriptor of each listening socket links to in /proc to its address. */
-static void add_sockets(GHashTable *sockets, const char *table, unsigned port)
-{
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(table, &text, NULL, NULL))
-        return;
-    g_autofree char *pattern = g_strdup_printf(LISTENER_ROW, port);
-    g_autoptr(GRegex) row = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(row, text, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
-        g_autofree char *hex = g_match_info_fetch(match, 1);
-        g_autofree char *inode = g_match_info_fetch(match, 2);
-        g_hash_table_insert(sockets, g_strdup_printf("socket:[%s]", inode), address_from_hex(hex));
-    }
-}
 
 static char *identity_of(const struct stat *status)
 {
@@ -65,7 +34,8 @@ static bool is_keepers(GHashTable *controls, const char *link)
 }
 
 typedef struct {
-    GHashTable *sockets, *controls;
+    const json_t *sockets;
+    GHashTable *controls;
     json_t *keepers; /* process ids */
     json_t *holders; /* of {"pid", "address"} */
 } Search;
@@ -77,7 +47,7 @@ static void search_process(const Search *search, pid_t pid)
     for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
         g_autofree char *link = g_build_filename(folder, name, NULL);
         g_autofree char *target = g_file_read_link(link, NULL) ?: g_strdup("");
-        const char *address = g_hash_table_lookup(search->sockets, target);
+        const char *address = field_text(json_object_get(search->sockets, target), "address");
         if (address)
             json_array_append_new(search->holders, json_pack("{s:i, s:s}", "pid", pid, "address", address));
         else if (g_str_has_suffix(target, "/control") && is_keepers(search->controls, link))
@@ -87,17 +57,14 @@ static void search_process(const Search *search, pid_t pid)
 
 json_t *op_web_listeners(Request *request, G_GNUC_UNUSED GError **error)
 {
-    g_autoptr(GHashTable) sockets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    guint16 port = (guint16)field_int(request->args, "port", 0);
-    add_sockets(sockets, "/proc/net/tcp", port);
-    add_sockets(sockets, "/proc/net/tcp6", port);
+    json_auto_t *sockets = sockets_listening((unsigned)field_int(request->args, "port", -1));
     g_autoptr(GHashTable) controls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FOR_JSON(job, json_object_get(request->args, "jobs"))
         add_control(controls, request->runner, field_text_or(job, "job_id", ""));
 
     json_auto_t *keepers = json_array();
     json_auto_t *holders = json_array();
-    g_autoptr(GDir) processes = g_hash_table_size(sockets) ? g_dir_open("/proc", 0, NULL) : NULL;
+    g_autoptr(GDir) processes = json_object_size(sockets) ? g_dir_open("/proc", 0, NULL) : NULL;
     for (const char *name; processes && (name = g_dir_read_name(processes));)
         if (g_ascii_isdigit(*name))
             search_process(&(Search){ sockets, controls, keepers, holders }, (pid_t)strtol(name, NULL, 10));
