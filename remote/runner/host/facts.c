@@ -3,11 +3,10 @@
 #include "base/fd.h"
 #include "remote/runner/access/rules.h"
 #include "remote/runner/process/command.h"
+#include "remote/runner/roster.h"
 #include "remote/runner/setup/setup.h"
 
 #include <fcntl.h>
-#include <pwd.h>
-#include <stdio.h>
 #include <time.h>
 
 #define FILE_LIMIT ((size_t)1 << 20)
@@ -28,16 +27,9 @@ char *facts_read(const char *format, ...)
 
 void facts_set_user(json_t *row, unsigned uid)
 {
-    field_set_format(row, "user", "%u", uid);
-    FILE *accounts = fopen("/etc/passwd", "re");
-    if (!accounts)
-        return;
-    char buffer[4096];
-    struct passwd entry, *found = NULL;
-    while (fgetpwent_r(accounts, &entry, buffer, sizeof buffer, &found) == 0 && entry.pw_uid != uid)
-        continue;
-    field_set_text(row, "user", found ? found->pw_name : NULL);
-    (void)fclose(accounts);
+    g_autoptr(GArray) users = roster_read(ROSTER_USERS);
+    g_autofree char *label = roster_label(users, uid);
+    field_set_text(row, "user", label);
 }
 
 static json_t *memory(void)

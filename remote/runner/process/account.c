@@ -1,44 +1,35 @@
 #include "remote/runner/process/account.h"
 
+#include "remote/runner/roster.h"
+
 #include <grp.h>
-#include <pwd.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define NO_GROUP 65534
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
-static bool parse_id(const char *text, guint *ret_id)
-{
-    guint64 id = 0;
-    bool parsed = text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32 - 1, &id, NULL);
-    if (parsed)
-        *ret_id = id;
-    return parsed;
-}
-
 /* By `name`, or else by account->uid. */
 static bool read_entry(Account *account, const char *name)
 {
-    g_autoptr(FILE) file = fopen("/etc/passwd", "re");
-    for (const struct passwd *entry; file && (entry = fgetpwent(file));) {
-        if (name ? !g_str_equal(entry->pw_name, name) : entry->pw_uid != account->uid)
-            continue;
-        *account = (Account){ entry->pw_uid, entry->pw_gid, NULL, g_strdup(entry->pw_name), g_strdup(entry->pw_dir) };
-        return true;
-    }
-    return false;
+    g_autoptr(GArray) users = roster_read(ROSTER_USERS);
+    const RosterEntry *entry = name ? roster_by_name(users, name) : roster_by_id(users, account->uid);
+    gid_t gid = 0;
+    if (!entry || !roster_parse_id(entry->primary_group, &gid))
+        return false;
+    *account = (Account){ entry->id, gid, NULL, g_strdup(entry->name), g_strdup(entry->home) };
+    return true;
 }
 
 static GArray *read_groups(const Account *account)
 {
     GArray *groups = g_array_new(false, false, sizeof(gid_t));
     g_array_append_val(groups, account->gid);
-    g_autoptr(FILE) file = fopen("/etc/group", "re");
-    for (const struct group *entry; file && (entry = fgetgrent(file));)
-        if (entry->gr_gid != account->gid && g_strv_contains((const char *const *)entry->gr_mem, account->name))
-            g_array_append_val(groups, entry->gr_gid);
+    g_autoptr(GArray) all = roster_read(ROSTER_GROUPS);
+    for (guint i = 0; i < all->len; i++) {
+        const RosterEntry *entry = &g_array_index(all, RosterEntry, i);
+        g_auto(GStrv) members = g_strsplit(entry->members, ",", -1);
+        if (entry->id != account->gid && g_strv_contains((const char *const *)members, account->name))
+            g_array_append_val(groups, entry->id);
+    }
     return groups;
 }
 
@@ -47,9 +38,9 @@ Account *account_find(const char *user, GError **error)
     g_autoptr(Account) account = g_new(Account, 1);
     *account = (Account){ geteuid(), user ? NO_GROUP : getegid() };
     g_auto(GStrv) parts = user && *user ? g_strsplit(user, ":", 2) : NULL;
-    const char *name = parts && !parse_id(parts[0], &account->uid) ? parts[0] : NULL;
+    const char *name = parts && !roster_parse_id(parts[0], &account->uid) ? parts[0] : NULL;
     bool listed = read_entry(account, name);
-    if ((name && !listed) || (parts && parts[1] && !parse_id(parts[1], &account->gid)))
+    if ((name && !listed) || (parts && parts[1] && !roster_parse_id(parts[1], &account->gid)))
         return fail_null(error, JISR_ERROR_NOT_FOUND,
                          "/etc/passwd has no account \"%s\". Give a name from that file, or numbers as UID:GID.", user);
     if (!listed) {

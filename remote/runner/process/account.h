@@ -1,4 +1,4 @@
-/* The account that a command runs as. A static program has no NSS, so this reads /etc/passwd and /etc/group. */
+/* The account that a command runs as. */
 #pragma once
 #include "base/error.h"
 

@@ -6,13 +6,13 @@
 #include "remote/runner/read/glob.h"
 #include "remote/runner/read/names.h"
 #include "remote/runner/read/read.h"
+#include "remote/runner/roster.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
-#define ACCOUNTS_LIMIT ((size_t)16 << 20)
 /* About what an entry weighs besides its name. */
 #define BRIEF_BYTES 26
 #define DETAIL_BYTES 130
@@ -23,7 +23,8 @@ typedef struct {
     gint64 depth;
     bool detail;
     char *cursor;
-    json_t *entries, *users, *groups;
+    json_t *entries;
+    GArray *users, *groups; /* with `detail` */
     size_t weight;
     GString *reached; /* the last entry that was dealt with */
     bool full;
@@ -34,36 +35,20 @@ static void listing_clear(Listing *listing)
     glob_clear(&listing->glob);
     g_free(listing->cursor);
     json_decref(listing->entries);
-    json_decref(listing->users);
-    json_decref(listing->groups);
+    g_clear_pointer(&listing->users, g_array_unref);
+    g_clear_pointer(&listing->groups, g_array_unref);
     g_string_free(listing->reached, true);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 
-/* The names in /etc/passwd or /etc/group, by number. A static program has no NSS to ask. */
-static json_t *read_accounts(const char *path)
-{
-    json_t *names = json_object();
-    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    g_autoptr(GBytes) content = fd_read_all(fd, ACCOUNTS_LIMIT);
-    g_auto(GStrv) lines = g_strsplit(content ? g_bytes_get_data(content, NULL) : "", "\n", -1);
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, ":", 4);
-        if (g_strv_length(fields) == 4 && !json_object_get(names, fields[2]))
-            field_set_text(names, fields[2], fields[0]);
-    }
-    return names;
-}
-
 static void add_detail(const Listing *listing, json_t *row, const struct stat *status)
 {
-    g_autofree char *user = g_strdup_printf("%u", status->st_uid);
-    g_autofree char *group = g_strdup_printf("%u", status->st_gid);
+    g_autofree char *user = roster_label(listing->users, status->st_uid);
+    g_autofree char *group = roster_label(listing->groups, status->st_gid);
     g_autofree char *modified = clock_format(CLAMP(status->st_mtim.tv_sec, 0, G_MAXUINT32) * 1000);
     field_set_int(row, "size", status->st_size);
     field_set_format(row, "mode", "%04o", status->st_mode & ALLPERMS);
-    field_set_format(row, "owner", "%s:%s", field_text_or(listing->users, user, user),
-                     field_text_or(listing->groups, group, group));
+    field_set_format(row, "owner", "%s:%s", user, group);
     field_set_text(row, "modified", modified);
 }
 
@@ -173,8 +158,8 @@ json_t *op_file_list(Request *request, GError **error)
         .detail = detail,
         .cursor = name_from_text(field_text_or(args, "cursor", "")),
         .entries = json_array(),
-        .users = detail ? read_accounts("/etc/passwd") : NULL,
-        .groups = detail ? read_accounts("/etc/group") : NULL,
+        .users = detail ? roster_read(ROSTER_USERS) : NULL,
+        .groups = detail ? roster_read(ROSTER_GROUPS) : NULL,
         .reached = g_string_new(NULL),
     };
     Deadline deadline = deadline_for_partial(request);

@@ -1,6 +1,7 @@
 #include "remote/runner/write/manage.h"
 
 #include "base/text.h"
+#include "remote/runner/roster.h"
 #include "remote/runner/validate/guard.h"
 #include "remote/runner/write/env.h"
 #include "remote/runner/write/report.h"
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define ACCOUNTS_BYTES_MAX ((size_t)16 << 20)
 /* A larger file is moved unread, so its undo does not notice an edit since. */
 #define MOVE_HASHED_MAX EDITABLE_BYTES_MAX
 
@@ -108,23 +108,15 @@ static bool plan_chmod(Transaction *transaction, const Place *place, GError **er
     return true;
 }
 
-/* A static program has no name service, so names are those of the local files. */
 static bool find_account(const char *file, const char *name, unsigned *id, GError **error)
 {
-    guint64 number = 0;
-    if (!name || !*name)
+    if (!name || !*name || roster_parse_id(name, id))
         return true;
-    bool found = g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT32 - 1, &number, NULL);
-    auto_fd int fd = found ? -1 : open(file, O_RDONLY | O_CLOEXEC);
-    g_autoptr(GBytes) text = fd < 0 ? NULL : fd_read_all(fd, ACCOUNTS_BYTES_MAX);
-    g_auto(GStrv) lines = g_strsplit(text ? g_bytes_get_data(text, NULL) : "", "\n", -1);
-    for (char **line = lines; *line && !found; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, ":", 4);
-        found = g_strv_length(fields) == 4 && g_str_equal(fields[0], name) &&
-                g_ascii_string_to_unsigned(fields[2], 10, 0, G_MAXUINT32 - 1, &number, NULL);
-    }
-    *id = number;
-    return found ||
+    g_autoptr(GArray) roster = roster_read(file);
+    const RosterEntry *entry = roster_by_name(roster, name);
+    if (entry)
+        *id = entry->id;
+    return entry ||
            fail(error, JISR_ERROR_NOT_FOUND,
                 "\"%.80s\" is not in %s. Give `value` as USER, USER:GROUP or :GROUP, by name or number.", name, file);
 }
@@ -135,8 +127,8 @@ static bool plan_chown(Transaction *transaction, const Place *place, GError **er
         return fail(error, JISR_ERROR_INVALID, "Give `value` as USER, USER:GROUP or :GROUP, by name or number.");
     g_auto(GStrv) names = g_strsplit(argument(transaction, "value"), ":", 2);
     Entry *entry = add_present(transaction, place, error);
-    if (!entry || !find_account("/etc/passwd", names[0], &entry->after.uid, error) ||
-        !find_account("/etc/group", names[1], &entry->after.gid, error))
+    if (!entry || !find_account(ROSTER_USERS, names[0], &entry->after.uid, error) ||
+        !find_account(ROSTER_GROUPS, names[1], &entry->after.gid, error))
         return false;
     /* As with chown(1), a program does not start running as its new owner. */
     if (S_ISREG(entry->after.mode) && !state_same(&entry->before, &entry->after))
