@@ -1,6 +1,6 @@
 #include "gateway/tools/render.h"
 
-static void render_object(GString *out, json_t *object);
+static void render_object(GString *out, json_t *object, int depth);
 
 static void end_line(GString *out)
 {
@@ -85,18 +85,26 @@ static void render_table(GString *out, json_t *columns, json_t *list)
     }
 }
 
-static void render_block(GString *out, json_t *value)
+/* Keys are indented to show what they belong to. Text and tables never are, so that they can be copied exactly. */
+static void start_line(GString *out, int depth)
+{
+    if (depth > 0 && out->str[out->len - 1] == '\n')
+        g_string_append_printf(out, "%*s", 2 * depth, "");
+}
+
+static void render_block(GString *out, json_t *value, int depth)
 {
     json_auto_t *columns = json_is_array(value) ? table_columns(value) : NULL;
     if (columns) {
         render_table(out, columns, value);
     } else if (json_is_array(value)) {
         FOR_JSON(item, value) {
+            start_line(out, depth);
             g_string_append(out, "- ");
-            render_block(out, item);
+            render_block(out, item, depth);
         }
     } else if (json_is_object(value)) {
-        render_object(out, value);
+        render_object(out, value, depth + 1);
     } else {
         render_inline(out, value);
     }
@@ -179,13 +187,14 @@ static const struct Form *form_of(json_t *object, const char *key, const json_t 
 }
 
 /* Short fields come first, so that nothing inside a block can pass for one of them. */
-static void render_object(GString *out, json_t *object)
+static void render_object(GString *out, json_t *object, int depth)
 {
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
         if (form_of(object, key, value) || !is_inline(value))
             continue;
+        start_line(out, depth);
         g_string_append(g_string_append(out, key), ": ");
         render_inline(out, value);
         g_string_append_c(out, '\n');
@@ -194,17 +203,18 @@ static void render_object(GString *out, json_t *object)
         const struct Form *form = form_of(object, key, value);
         if (form ? !form->render : is_inline(value))
             continue;
+        start_line(out, depth);
         g_string_append(g_string_append(out, key), ":\n");
         if (form)
             form->render(out, object, value);
         else
-            render_block(out, value);
+            render_block(out, value, depth);
     }
 }
 
 char *render_text(json_t *result)
 {
     GString *out = g_string_sized_new(256);
-    render_object(out, result);
+    render_object(out, result, 0);
     return g_string_free(out, false);
 }

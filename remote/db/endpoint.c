@@ -299,7 +299,11 @@ Endpoint *endpoint_from_env(const AppEnv *env, EndpointRole role, const char *co
         if (row == spellings && field_text(fields, "url") && !read_url(fields, field_text(fields, "url"), env, error))
             return NULL;
     }
-    return build(fields, env, role, error);
+    bool assumed = json_object_size(fields) == 0;
+    Endpoint *endpoint = build(fields, env, role, error);
+    if (endpoint)
+        endpoint->assumed = assumed;
+    return endpoint;
 }
 
 void endpoint_free(Endpoint *endpoint)

@@ -20,6 +20,7 @@ typedef enum { TLS_PREFER, TLS_OFF, TLS_REQUIRE, TLS_VERIFY_CA, TLS_VERIFY_FULL 
 typedef struct {
     EngineKind engine;
     char *source; /* the file that this came from */
+    bool assumed; /* the file does not mention it, and this is just its usual place */
     /* As the application sees it. `host` is always set, but for SQLite; `socket` wins over it. */
     char *host, *socket;
     int port;

@@ -1,8 +1,10 @@
 // Usage, settings and `jisr call`.
 import assert from 'node:assert/strict';
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { JISR } from '../support/build.mjs';
+import { needsRoot } from '../support/needs.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const world = await startWorld({ local: true, files: { 'a.txt': 'one\n', 'private.csv': 'x' }, serve: false });
@@ -124,4 +126,20 @@ test('a second gateway on the same state is refused, and the state is private', 
   assert.match(stderr, /already running/);
   for (const name of ['', 'jisr.db', 'owner.sock', 'assistants.sock'])
     assert.equal(statSync(join(world.state, name)).mode & 0o077, 0, name);
+});
+
+test('a member of the socket group can call tools, and cannot approve or read the state', needsRoot, async () => {
+  const [group, , gid] = (await world.scratch.output('getent', ['group', '65534'])).trim().split(':');
+  await world.restart({ env: { JISR_SOCKET_GROUP: group } });
+  // The checkout may be closed to other accounts.
+  const program = join(world.dir, 'jisr');
+  copyFileSync(JISR, program);
+  chmodSync(program, 0o755);
+  const options = { uid: 65534, env: { JISR_STATE_DIR: world.state }, cwd: world.home };
+  const as = (id, ...words) => world.scratch.run(words.shift(), words, { ...options, gid: Number(id) });
+
+  assert.match((await as(gid, program, 'call', 'file_read', '{"path":"a.txt"}')).stdout, /"one\\n"/);
+  assert.match((await as(gid, program, 'approve', 'any')).stderr, /may not use .*owner\.sock/);
+  assert.match((await as(gid, 'cat', join(world.state, 'jisr.db'))).stderr, /Permission denied/);
+  assert.match((await as(65533, program, 'call', 'file_list')).stderr, /may not use .*assistants\.sock/);
 });

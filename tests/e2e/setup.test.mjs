@@ -8,7 +8,9 @@ import { JISR } from '../support/build.mjs';
 import { freePort } from '../support/ports.mjs';
 import { startWorld } from '../support/world.mjs';
 
-const world = await startWorld({ files: { 'customers.csv': `name,mail\n${'Ada,ada@example.com\n'.repeat(500)}` } });
+const world = await startWorld({
+  files: { '.env': 'APP_ENV=production\n', 'customers.csv': `name,mail\n${'Ada,ada@example.com\n'.repeat(500)}` },
+});
 after(() => world.close());
 
 const { sshd } = world;
@@ -87,7 +89,7 @@ test('doctor passes a sound gateway, and lists readable data', async () => {
   assert.match(await failures({}), /^password: .*jisr password/);
   assert.ok(world.password);
   assert.equal(await failures({}), '');
-  assert.match(await world.gateway.output(['doctor']), /customers\.csv[^]*ok +public URL/);
+  assert.match(await world.gateway.output(['doctor']), /customers\.csv[^]*redis .* name none[^]*ok +public URL/);
 });
 
 test('doctor names the fix for each fault', async () => {

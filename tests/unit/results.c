@@ -74,7 +74,8 @@ static void test_text_form(void)
         { "{'matches':[{'path':'a', 'line':2, 'text':'x', 'before':['w']}]}", "matches:\na:1- w\na:2: x\n" },
         { "{'columns':[{'name':'a', 'type':'text'}], 'rows':[[null], ['NULL'], ['']]}",
           "columns:\na (text)\nrows:\nNULL\n\"NULL\"\n\"\"\n" },
-        { "{'files':[{'path':'a', 'content':'x\\n'}]}", "files:\n- path: a\ncontent:\nx\n" },
+        { "{'files':[{'path':'a', 'content':'x\\n'}]}", "files:\n- path: a\n  content:\nx\n" },
+        { "{'host':{'name':'a', 'memory':{'free':1}}}", "host:\n  name: a\n  memory:\n    free: 1\n" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         json_auto_t *result = parse(cases[i][0]);

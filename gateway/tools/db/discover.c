@@ -61,5 +61,5 @@ bool endpoint_is_unnamed(Call *call, EndpointRole role)
 {
     g_autoptr(GError) problem = NULL;
     g_autoptr(Endpoint) endpoint = endpoint_discover(call, role, &problem);
-    return !endpoint && error_is(problem, JISR_ERROR_NOT_FOUND);
+    return endpoint ? endpoint->assumed : error_is(problem, JISR_ERROR_NOT_FOUND);
 }
