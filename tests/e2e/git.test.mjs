@@ -222,6 +222,24 @@ test('reads run no program of the configuration, and writes no hook', async () =
   assert.deepEqual([existsSync(`${site.repo}/.git/ran`), existsSync(`${world.home}/ran`)], [true, false]);
 });
 
+test('a program that is named in a file which the file tools can change needs the scope shell', async () => {
+  const site = create({ 'a.txt': 'one\n', '.gitattributes': '* filter=mark\n' });
+  const path = `${site.repo}/.gitconfig`;
+  site.git('config', 'include.path', '../.gitconfig');
+  await world.call('file_write', { chain_id, path, content: '[alias]\nst = status\n' });
+  site.put({ 'a.txt': 'two\n' });
+  await site.write('commit', { message: 'Settings that run nothing' });
+
+  await world.call('file_write', { chain_id, path, content: '[filter "mark"]\nclean = "touch .git/ran; cat"\n' });
+  site.put({ 'a.txt': 'three\n' });
+  assert.match(await site.declined('out_of_scope', 'commit', { message: 'Filtered' }), /\.gitconfig.*"shell"/s);
+  assert.equal(existsSync(`${site.repo}/.git/ran`), false);
+
+  const wider = await world.chain({ scope: [`path:${site.repo}`, 'shell'] });
+  await site.write('commit', { chain_id: wider, message: 'Filtered' });
+  assert.equal(existsSync(`${site.repo}/.git/ran`), true);
+});
+
 test('a commit takes tracked changes and named files, never a hidden one, and can be undone', async () => {
   const { git, put, write, declined } = create({ 'a.txt': '1\n', 'gone.txt': 'x\n', 'old.key': secret() });
   const start = git('rev-parse', 'HEAD');

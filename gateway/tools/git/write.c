@@ -71,7 +71,7 @@ static const Action *action_of(const Call *call)
 static bool needs(Call *call, GError **error)
 {
     const Action *action = action_of(call);
-    for (const char *const *name = CHOICES("ref", "paths", "message", "create"); *name; name++) {
+    for (const char *const *name = WORDS("ref", "paths", "message", "create"); *name; name++) {
         const json_t *value = json_object_get(call->args, *name);
         if ((json_string_length(value) || json_array_size(value) || json_is_true(value)) &&
             !g_strv_contains(action->takes, *name))
@@ -81,6 +81,16 @@ static bool needs(Call *call, GError **error)
         return true;
     call->change_kind = change_kind_push.name;
     return call_needs(call, error, "git:push");
+}
+
+/* Otherwise a chain could write a command into that file, and run it with leave to change files alone. */
+static bool check_settings(Call *call, const json_t *plan, GError **error)
+{
+    const char *file = field_text(plan, "open_settings");
+    if (!file || call_needs(call, error, "shell"))
+        return true;
+    g_prefix_error(error, "Git would run a program named in %s, which the file tools can change. ", file);
+    return false;
 }
 
 /* The folders that git may write. A push gets all that the scope has, since its remote may be a folder too. */
@@ -97,7 +107,7 @@ static json_t *folders_for(Call *call, const Action *action, const json_t *plan,
 static json_t *lists_of(const json_t *plan)
 {
     json_t *files = json_array();
-    for (const char *const *name = CHOICES("take", "drop"); *name; name++)
+    for (const char *const *name = WORDS("take", "drop"); *name; name++)
         json_array_append_new(files, json_pack("{s:s, s:s}", "path", *name, "base64", field_text_or(plan, *name, "")));
     return files;
 }
@@ -120,8 +130,9 @@ static json_t *git_write(Call *call, GError **error)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "sh", "-c", asset_find("gateway/tools/git/assets/write.sh")->data, "git_write",
                             NULL);
-    json_auto_t *folders =
-        plan && action->words(call, plan, builder, error) ? folders_for(call, action, plan, error) : NULL;
+    json_auto_t *folders = plan && check_settings(call, plan, error) && action->words(call, plan, builder, error)
+                               ? folders_for(call, action, plan, error)
+                               : NULL;
     if (!folders)
         return NULL;
     g_auto(GStrv) argv = g_strv_builder_end(builder);

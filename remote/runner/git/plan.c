@@ -1,9 +1,54 @@
 /* What git_write must know before it runs: whose repository it is, and which paths, branch and remote are meant. */
 #include "remote/runner/git/actions.h"
+#include "remote/runner/roster.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
-/* Adds {"git_dir", "common_dir"; "user"}. A command already runs as the owner of its folder, unless that is root. */
+/* The settings through which a write runs a program, as git spells their names. */
+#define PROGRAM_SETTINGS                                                                                 \
+    "^(filter\\.|credential\\..*helper$|gpg\\..*(program|command)$|core\\.(sshcommand|askpass|gitproxy|" \
+    "alternaterefscommand)$|remote\\..*\\.(uploadpack|receivepack|vcs)$|hook\\.)"
+
+/* The physical path of `file`, if the file tools could change it. */
+static char *open_to_tools(const Repo *repo, const char *file)
+{
+    g_autofree char *whole = g_path_is_absolute(file) ? g_strdup(file) : g_build_filename(repo->top, file, NULL);
+    g_autofree char *path = realpath(whole, NULL);
+    return path && view_root_of(repo->view, path) && !view_hides(repo->view, path, NULL) ? g_steal_pointer(&path)
+                                                                                         : NULL;
+}
+
+/* Reads go without the account's own settings, but a write has them. */
+static char *include_own(const Repo *repo, const RosterEntry *user, const char *name)
+{
+    g_autofree char *file = user ? g_build_filename(user->home, name, NULL) : NULL;
+    g_autofree char *path = file ? open_to_tools(repo, file) : NULL;
+    return g_strconcat("include.path=", path ?: "/dev/null", NULL);
+}
+
+/* Adds "open_settings": a file that names a program for git to run, and that is not hidden as .git is. */
+static bool find_open_settings(const Repo *repo, uid_t writer, json_t *reply, GError **error)
+{
+    g_autoptr(GArray) users = roster_read(ROSTER_USERS);
+    g_autofree char *own = include_own(repo, roster_by_id(users, writer), ".gitconfig");
+    g_autofree char *xdg = include_own(repo, roster_by_id(users, writer), ".config/git/config");
+    Git git = { WORDS("-c", own, "-c", xdg, "config", "-z", "--show-origin", "--name-only", "--get-regexp",
+                      PROGRAM_SETTINGS),
+                .may_say_no = true };
+    g_autoptr(GString) origins = repo_run(repo, &git, error);
+    if (!origins)
+        return false;
+    FOR_FIELD(origin, origins) {
+        g_autofree char *path =
+            g_str_has_prefix(origin, "file:") ? open_to_tools(repo, origin + strlen("file:")) : NULL;
+        field_set_text(reply, "open_settings", path);
+    }
+    return true;
+}
+
+/* Adds {"git_dir", "common_dir"; "user", "open_settings"}. A command already runs as the owner of its folder, unless
+ * that is root. */
 static bool begin(const Repo *repo, json_t *reply, GError **error)
 {
     const char *unfinished = repo_unfinished(repo);
@@ -14,11 +59,11 @@ static bool begin(const Repo *repo, json_t *reply, GError **error)
             unfinished, repo->top);
     field_set_text(reply, "git_dir", repo->git_dir);
     field_set_text(reply, "common_dir", repo->common_dir);
-    struct stat top, store;
+    struct stat top = { 0 }, store = { 0 };
     if (geteuid() == 0 && stat(repo->top, &top) == 0 && top.st_uid == 0 && stat(repo->git_dir, &store) == 0 &&
         store.st_uid != 0)
         field_set_format(reply, "user", "%u:%u", store.st_uid, store.st_gid);
-    return true;
+    return find_open_settings(repo, geteuid() ?: top.st_uid ?: store.st_uid, reply, error);
 }
 
 static void add_path(GString *list, const char *path)

@@ -11,7 +11,9 @@
 bool client_check_name(const char *what, const char *name, const char *others, GError **error)
 {
     if (!name || !*name)
-        return fail(error, JISR_ERROR_INVALID, "This action needs `%s`.", what);
+        return fail(error, JISR_ERROR_INVALID, "This action needs `%s`. %s lists them.", what,
+                    g_str_equal(what, "unit") ? "service_read {\"action\":\"list\"}"
+                                              : "docker_read {\"action\":\"ps\"}");
     bool plain = g_ascii_isalnum(*name) && strlen(name) <= NAME_BYTES_MAX;
     for (const char *at = name; *at && plain; at++)
         plain = g_ascii_isalnum(*at) || strchr(others, *at);
@@ -83,7 +85,9 @@ bool client_check_reached(const char *program, const Outcome *outcome, GError **
 bool client_check(const char *program, const Outcome *outcome, GError **error)
 {
     if (field_flag(outcome->facts, "timed_out"))
-        return fail(error, JISR_ERROR_TIMEOUT, "%s did not answer in time.", program);
+        return fail(error, JISR_ERROR_TIMEOUT,
+                    "%s did not answer in time. Call again, or call host_info to see whether the host is overloaded.",
+                    program);
     g_autofree char *complaint = complaint_of(outcome);
     return client_check_reached(program, outcome, error) &&
            (outcome_succeeded(outcome) || fail(error, JISR_ERROR_FAILED, "%s failed. %s", program, complaint));
