@@ -1,7 +1,7 @@
 // git_read and git_write, on the real git.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { after, before, test } from 'node:test';
 import { needsRoot } from '../support/needs.mjs';
@@ -238,6 +238,18 @@ test('a program that is named in a file which the file tools can change needs th
   const wider = await world.chain({ scope: [`path:${site.repo}`, 'shell'] });
   await site.write('commit', { chain_id: wider, message: 'Filtered' });
   assert.equal(existsSync(`${site.repo}/.git/ran`), true);
+});
+
+test('a commit takes an edit of the same size, made in the second that the index was written', async () => {
+  const site = create({ 'a.txt': 'one\n', 'b.txt': 'b\n' });
+  const backdate = (path) => utimesSync(`${site.repo}/${path}`, 1e9, 1e9);
+  site.git('config', 'core.trustCtime', 'false');
+  backdate('a.txt');
+  site.git('update-index', '--refresh');
+  site.put({ 'a.txt': 'two\n', 'b.txt': 'longer\n' });
+  ['a.txt', '.git/index'].forEach(backdate);
+  await site.write('commit', { message: 'Both' });
+  assert.equal(site.git('show', 'HEAD:a.txt'), 'two');
 });
 
 test('a commit takes tracked changes and named files, never a hidden one, and can be undone', async () => {

@@ -32,8 +32,12 @@ commit() {
     (
         export GIT_INDEX_FILE="$TMPDIR/index"
         if git rev-parse --quiet --verify HEAD >/dev/null; then
-            # The copy spares git from reading every file again.
-            [ ! -f "$GIT_DIR/index" ] || cat "$GIT_DIR/index" >"$GIT_INDEX_FILE"
+            # The copy spares git from reading every file again. It keeps the index's time, by which git knows
+            # the files that may have changed within that same second.
+            if [ -f "$GIT_DIR/index" ]; then
+                cat "$GIT_DIR/index" >"$GIT_INDEX_FILE"
+                touch -r "$GIT_DIR/index" "$GIT_INDEX_FILE"
+            fi
             git read-tree --reset HEAD
         fi
         stage
