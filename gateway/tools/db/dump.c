@@ -66,6 +66,17 @@ json_t *dump_create(Call *call, const char *table, const char *label, GError **e
     return endpoint ? dump(call, endpoint, table, label, error) : NULL;
 }
 
+/* The ledger lists the gateway's own dump after the write that it was taken for, although that ran later. */
+static bool was_overtaken(const json_t *dump, const json_t *changes)
+{
+    const char *id = field_text(dump, "change_id");
+    g_autofree char *write = g_strndup(id, strcspn(id, "-"));
+    FOR_JSON(change, changes)
+        if (change != dump && field_is(change, "change_id", write))
+            return true;
+    return false;
+}
+
 /* The latest dump of the chain's that meets the need or yet may, or JSON null. */
 static json_t *find_earlier(const Call *call, DumpNeed need, GError **error)
 {
@@ -77,6 +88,8 @@ static json_t *find_earlier(const Call *call, DumpNeed need, GError **error)
             break;
         if (kind != &change_kind_dump)
             continue;
+        if (need == DUMP_FRESH && was_overtaken(change, changes))
+            break;
         json_auto_t *whole = ledger_get(call->gateway->db, field_text(change, "change_id"), error);
         const json_t *facts = json_object_get(whole, "recovery");
         bool fresh = need == DUMP_ONCE || clock_now() - field_int(facts, "at", 0) < FRESH_MS;
