@@ -146,10 +146,14 @@ static bool learn_table(Watch *watch, int at, const json_t *columns, const Hidin
     return true;
 }
 
+/* Whether it reads from such a table itself. A subquery within is held to the rules on its own. */
 static bool encloses_guarded(const Watch *watch, int open)
 {
-    for (int at = open + 1; at < (open < 0 ? watch->sql->count : watch->sql->tokens[open].partner); at++)
-        if (has(watch, watch->guarded, at) && (names_table(watch->sql, at) || sql_is(watch->sql, at + 1, ".")))
+    const Sql *sql = watch->sql;
+    for (int at = open + 1; at < (open < 0 ? sql->count : sql->tokens[open].partner); at++)
+        if (sql_is(sql, at, "(") && sql_is(sql, at + 1, "select"))
+            at = sql->tokens[at].partner;
+        else if (has(watch, watch->guarded, at) && names_table(sql, at))
             return true;
     return false;
 }
@@ -158,8 +162,7 @@ static bool encloses_guarded(const Watch *watch, int open)
 static bool learn_alias(Watch *watch, int at, GError **error)
 {
     const Sql *sql = watch->sql;
-    bool join = sql_is(sql, at, "(") && sql_find(sql, at + 1, "select table values") == sql->count &&
-                !(sql_is(sql, at + 1, "(") && sql_is(sql, at + 2, "select"));
+    bool join = sql_is(sql, at, "(") && sql_find(sql, at + 1, "select table") == sql->count;
     if (join ? !encloses_guarded(watch, at) : !has(watch, watch->guarded, at))
         return true;
     int alias = (join ? sql->tokens[at].partner : at) + 1;

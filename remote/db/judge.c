@@ -20,6 +20,7 @@ static const char harmless_volatile[] =
     "pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size pg_database_size pg_tablespace_size "
     "pg_blocking_pids pg_is_in_recovery pg_current_wal_lsn pg_last_wal_receive_lsn pg_last_wal_replay_lsn "
     "pg_last_xact_replay_timestamp pg_lock_status pg_partition_tree pg_partition_ancestors pg_sequence_last_value "
+    "pg_current_wal_insert_lsn pg_current_wal_flush_lsn pg_is_wal_replay_paused pg_ls_waldir "
     "pg_stat_statements current_query pg_jit_available pg_xact_commit_timestamp gen_salt gen_random_bytes";
 
 static const char pragmas_with_argument[] = "table_info table_xinfo table_list index_list index_info index_xinfo "

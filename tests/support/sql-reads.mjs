@@ -76,12 +76,18 @@ export function testReads(engine) {
         'SELECT upper(password) FROM accounts',
         "SELECT id FROM accounts WHERE phone LIKE 'p%'",
         "SELECT 1, 'a', 'b', 2 UNION SELECT * FROM accounts",
+        'SELECT * FROM (SELECT * FROM (SELECT 1 AS n) s, accounts) x',
+        'SELECT * FROM (SELECT * FROM (SELECT * FROM accounts) s) x',
         'WITH x(a, b, c, d) AS (SELECT * FROM accounts) SELECT c FROM x',
         ...({
           postgres: [
             'SELECT to_json(a) FROM accounts a',
             'SELECT a.to_json FROM accounts a',
             'SELECT c FROM accounts x(a, b, c)',
+            'SELECT x.* FROM accounts a, LATERAL (SELECT (a).*) x',
+            'SELECT x.* FROM accounts a, LATERAL (SELECT a.*) x',
+            'SELECT to_json(j) FROM ((SELECT 1 AS n) s CROSS JOIN accounts) j',
+            'SELECT to_json(j) FROM (accounts values CROSS JOIN users) j',
             'SELECT * FROM pg_authid',
           ],
         }[engine] ?? []),
@@ -90,6 +96,13 @@ export function testReads(engine) {
       const ordinary =
         'WITH o AS (SELECT * FROM orders) SELECT a.sessions FROM o JOIN accounts a ON a.id = o.id WHERE password IS NOT NULL';
       assert.deepEqual((await query(ordinary)).rows, [['3']]);
+      for (const sql of [
+        'WITH o AS (SELECT * FROM orders WHERE user_id IN (SELECT id FROM accounts)) SELECT status FROM o',
+        ...(engine === 'postgres'
+          ? ['SELECT status FROM accounts a, LATERAL (SELECT * FROM orders WHERE id = a.id) o']
+          : []),
+      ])
+        assert.deepEqual((await query(sql)).rows, [['paid']]);
     });
 
     test('rows are capped while fetching', async () => {
