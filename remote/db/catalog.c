@@ -12,6 +12,7 @@
     "k.table_name "                                                                                              \
     "WHERE k.referenced_table_name IS NOT NULL AND "
 #define MY_PARENT "(" MY_TABLE("k.referenced_table_schema", "k.referenced_table_name") ")"
+#define MY_CHILD "(" MY_TABLE("k.table_schema", "k.table_name") ")"
 
 static const char *const mysql[ASK_COUNT] = {
     [ASK_NAMED_COLUMNS] = "SELECT '', table_name, column_name FROM information_schema.columns WHERE table_schema = "
@@ -39,8 +40,8 @@ static const char *const mysql[ASK_COUNT] = {
         "SELECT index_name, IF(index_name = 'PRIMARY', 'primary', IF(non_unique, 'index', 'unique')), column_name, 0 "
         "FROM information_schema.statistics "
         "WHERE " MY_TABLE("table_schema", "table_name") " ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
-    [ASK_LINKS] = MY_LINKS(MY_PARENT) "(" MY_PARENT " OR " MY_TABLE(
-        "k.table_schema", "k.table_name") ") ORDER BY 2, 3, 1, k.ordinal_position",
+    [ASK_LINKS] =
+        MY_LINKS(MY_PARENT ", " MY_CHILD) "(" MY_PARENT " OR " MY_CHILD ") ORDER BY 2, 3, 1, k.ordinal_position",
     [ASK_OBSTACLES] =
         "SELECT CONCAT('it is not a plain InnoDB table, but ', COALESCE(engine, ''), ' ', table_type), 'insert update "
         "delete' FROM information_schema.tables "
@@ -96,8 +97,8 @@ static const char *const postgres[ASK_COUNT] = {
         "indisvalid)::int FROM pg_index CROSS JOIN generate_series(1, indnkeyatts) place "
         "LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[place - 1]) WHERE indrelid = " PG_TABLE
         " ORDER BY NOT indisprimary, indexrelid, place",
-    [ASK_LINKS] = PG_LINKS("(k.confrelid = " PG_TABLE ")::int") "AND " PG_TABLE
-                                                                " IN (k.conrelid, k.confrelid) ORDER BY k.oid, u.place",
+    [ASK_LINKS] = PG_LINKS("(k.confrelid = " PG_TABLE ")::int, (k.conrelid = " PG_TABLE
+                           ")::int") "AND " PG_TABLE " IN (k.conrelid, k.confrelid) ORDER BY k.oid, u.place",
     [ASK_OBSTACLES] = "SELECT 'it is a view, or a foreign, partitioned or inherited table', 'insert update delete' "
                       "FROM pg_class WHERE oid = " PG_TABLE " AND (relkind <> 'r' OR relhassubclass) "
                       "UNION ALL SELECT 'it has the trigger ' || tgname, concat_ws(' ', CASE WHEN tgtype & 4 > 0 THEN "
@@ -110,6 +111,7 @@ static const char *const postgres[ASK_COUNT] = {
 
 #define LITE_OWN "m.type IN ('table', 'view') AND m.name NOT LIKE 'sqlite~_%' ESCAPE '~'"
 #define LITE_PARENT "f.`table` = $2 COLLATE NOCASE"
+#define LITE_CHILD "m.name = $2 COLLATE NOCASE"
 #define LITE_LINKS(parent)                                                                                   \
     "SELECT m.name || '_' || f.id, 'main', m.name, f.`from`, f.`table`, COALESCE(f.`to`, (SELECT name FROM " \
     "pragma_table_info(f.`table`) WHERE pk = f.seq + 1)), "                                                  \
@@ -132,7 +134,7 @@ static const char *const sqlite[ASK_COUNT] = {
                     "pk) UNION ALL "
                     "SELECT i.name, IIF(i.`unique`, 'unique', 'index'), COALESCE(c.name, '(expression)'), i.partial "
                     "FROM pragma_index_list($2) i, pragma_index_info(i.name) c WHERE i.origin <> 'pk'",
-    [ASK_LINKS] = LITE_LINKS(LITE_PARENT) "AND (" LITE_PARENT " OR m.name = $2 COLLATE NOCASE) ORDER BY 1, f.seq",
+    [ASK_LINKS] = LITE_LINKS(LITE_PARENT ", " LITE_CHILD) "AND (" LITE_PARENT " OR " LITE_CHILD ") ORDER BY 1, f.seq",
     [ASK_OBSTACLES] = "SELECT IIF(type = 'trigger', 'it has the trigger ' || name, 'it is a view or a virtual table'), "
                       "IIF(type = 'trigger', lower(sql), 'insert update delete') "
                       "FROM sqlite_master WHERE tbl_name = $2 COLLATE NOCASE AND rootpage = 0",

@@ -16,7 +16,7 @@ typedef enum {
     ASK_COLUMNS, /* name, type, nullable, default, extra ("generated", "auto", "on update"), character set */
     ASK_INDEXES, /* name, "primary" or "unique" or "index", column or expression, whether partial */
     ASK_LINKS,   /* name, child's schema, child, column, parent, its column, on delete, on update, whether the table is
-                    the parent */
+                    the parent, and the child */
     ASK_OBSTACLES, /* what keeps rows from being captured, and the events that it concerns */
     ASK_COUNT,
 } Question;

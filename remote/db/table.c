@@ -1,6 +1,7 @@
 #include "remote/db/table.h"
 
 #include "remote/db/catalog.h"
+#include "remote/db/order.h"
 
 #define SHOWN_CHARACTERS 200
 
@@ -65,7 +66,8 @@ Table *table_open(Session *session, const char *schema, const char *name, const 
     FOR_JSON(column, batch_rows(batch, 1))
         if (!g_str_equal(cell(column, 4), "generated"))
             json_array_append(table->columns, column);
-    table->key = find_key(table, batch_rows(batch, 2));
+    table->indexes = json_incref(batch_rows(batch, 2));
+    table->key = find_key(table, table->indexes);
     table->links = json_incref(batch_rows(batch, 3));
     table->obstacles = json_incref(batch_rows(batch, 4));
     return g_steal_pointer(&table);
@@ -73,7 +75,7 @@ Table *table_open(Session *session, const char *schema, const char *name, const 
 
 void table_free(Table *table)
 {
-    json_t *parts[] = { table->columns, table->links, table->obstacles, table->key };
+    json_t *parts[] = { table->columns, table->indexes, table->links, table->obstacles, table->key };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         json_decref(parts[i]);
     g_free(table->quoted);
@@ -127,32 +129,58 @@ char *table_match(const Table *table, json_t *images)
     return match(table->engine, table->key, table->key, images);
 }
 
-bool table_check_followers(const Table *table, json_t *images, const RowEdit *edit, GError **error)
+/* The foreign keys that refer to the table, as {"link": a row of the catalog, "own", "theirs": names}. A generated
+ * column is missing from "own". */
+static json_t *referrers(const Table *table)
 {
-    json_auto_t *own = json_array(), *theirs = json_array(), *asked = json_array();
-    auto_batch batch = batch_new();
-    bool touched = !edit, known = true;
+    json_t *list = json_array();
+    const json_t *last = NULL;
     FOR_JSON(link, table->links) {
-        const json_t *column = column_named(table, cell(link, 5));
-        json_array_append(theirs, json_array_get(link, 3));
-        json_array_append(own, json_array_get(column, 0));
-        known &= column != NULL;
-        touched |= !column || (edit && row_edit_assigns(edit, cell(link, 5)));
-        const json_t *next = json_array_get(table->links, link_index + 1);
-        if (g_str_equal(cell(link, 0), cell(next, 0)) && g_str_equal(cell(link, 2), cell(next, 2)))
+        if (*cell(link, 8) != '1')
             continue;
-        if (touched && *cell(link, 8) == '1' && !g_str_equal(cell(link, edit ? 7 : 6), "RESTRICT") &&
-            !g_str_equal(cell(link, edit ? 7 : 6), "NO ACTION")) {
-            g_autofree char *child = quote_table(table->engine, cell(link, 1), cell(link, 2)),
-                            *condition = known ? match(table->engine, theirs, own, images) : g_strdup("1 = 1");
-            batch_add(batch, "SELECT 1 FROM %s WHERE %s LIMIT 1%s", child, condition,
-                      table->engine == ENGINE_MYSQL ? " LOCK IN SHARE MODE" : "");
-            json_array_append(asked, link);
-        }
-        json_array_clear(own);
-        json_array_clear(theirs);
-        touched = !edit;
-        known = true;
+        if (!last || !g_str_equal(cell(link, 0), cell(last, 0)) || !g_str_equal(cell(link, 1), cell(last, 1)) ||
+            !g_str_equal(cell(link, 2), cell(last, 2)))
+            json_array_append_new(list, json_pack("{s:O, s:[], s:[]}", "link", link, "own", "theirs"));
+        last = link;
+        const json_t *referrer = json_array_get(list, json_array_size(list) - 1);
+        json_array_append(json_object_get(referrer, "own"), json_array_get(column_named(table, cell(link, 5)), 0));
+        json_array_append(json_object_get(referrer, "theirs"), json_array_get(link, 3));
+    }
+    return list;
+}
+
+static bool refers_to_itself(const json_t *referrer)
+{
+    return *cell(json_object_get(referrer, "link"), 9) == '1';
+}
+
+static bool overlap(const json_t *names, const json_t *others)
+{
+    FOR_TEXT(name, names)
+        if (json_has_text(others, name))
+            return true;
+    return false;
+}
+
+bool table_check_followers(const Table *table, json_t *images, const json_t *assigned, GError **error)
+{
+    json_auto_t *all = referrers(table), *asked = json_array();
+    auto_batch batch = batch_new();
+    size_t rule = assigned ? 7 : 6;
+    FOR_JSON(referrer, all) {
+        json_t *link = json_object_get(referrer, "link");
+        const json_t *own = json_object_get(referrer, "own"), *theirs = json_object_get(referrer, "theirs");
+        bool known = json_array_size(own) == json_array_size(theirs);
+        if ((assigned && known && !overlap(own, assigned)) || g_str_equal(cell(link, rule), "RESTRICT") ||
+            g_str_equal(cell(link, rule), "NO ACTION"))
+            continue;
+        /* Rows that are deleted together may refer to one another. */
+        g_autofree char *child = quote_table(table->engine, cell(link, 1), cell(link, 2)),
+                        *condition = known ? match(table->engine, theirs, own, images) : g_strdup("1 = 1"),
+                        *saved = table_match(table, !assigned && refers_to_itself(referrer) ? images : NULL);
+        batch_add(batch, "SELECT 1 FROM %s WHERE %s AND NOT (%s) LIMIT 1%s", child, condition, saved,
+                  table->engine == ENGINE_MYSQL ? " LOCK IN SHARE MODE" : "");
+        json_array_append(asked, link);
     }
     if (batch->len && !session_run(table->session, batch, table->deadline, error))
         return false;
@@ -160,7 +188,7 @@ bool table_check_followers(const Table *table, json_t *images, const RowEdit *ed
         if (json_array_size(batch_rows(batch, link_index)))
             return fail(error, JISR_ERROR_UNSUPPORTED,
                         "the foreign key %s (%s) would also change rows of %s; change or delete those first",
-                        cell(link, 0), cell(link, edit ? 7 : 6), cell(link, 2));
+                        cell(link, 0), cell(link, rule), cell(link, 2));
     return true;
 }
 
@@ -254,20 +282,51 @@ json_t *table_reread(const Table *table, json_t *images, json_t *shown, GError *
     return table_capture(table, "SELECT", rest, G_MAXINT, shown, error);
 }
 
+/* Which of the rows wait for which: a row comes after the one that it refers to. */
+static json_t *parents_of(const Table *table, json_t *images)
+{
+    json_auto_t *all = referrers(table);
+    json_t *waits = json_object();
+    FOR_JSON(referrer, all)
+        if (refers_to_itself(referrer))
+            order_tie(waits, images, json_object_get(referrer, "theirs"), images, json_object_get(referrer, "own"));
+    return waits;
+}
+
 static void add_insert(Batch *batch, const Table *table, json_t *images)
 {
+    json_auto_t *waits = parents_of(table, images), *order = order_rows(images, waits);
     json_auto_t *names = json_array();
     FOR_JSON(column, table->columns)
         json_array_append(names, json_array_get(column, 0));
     g_autoptr(GString) sql = g_string_new(NULL);
     add_names(sql, table->engine, names);
-    const char *key, *separator = table->engine == ENGINE_POSTGRES ? " OVERRIDING SYSTEM VALUE VALUES " : " VALUES ";
-    json_t *image;
-    json_object_foreach(images, key, image) {
-        add_values(g_string_append(sql, separator), image, names);
+    const char *separator = table->engine == ENGINE_POSTGRES ? " OVERRIDING SYSTEM VALUE VALUES " : " VALUES ";
+    FOR_TEXT(key, order) {
+        add_values(g_string_append(sql, separator), json_object_get(images, key), names);
         separator = ", ";
     }
     batch_add(batch, "INSERT %sINTO %s %s", table->engine == ENGINE_SQLITE ? "OR ABORT " : "", table->quoted, sql->str);
+}
+
+static char *match_one(const Table *table, const char *key, json_t *image)
+{
+    json_auto_t *one = json_pack("{s:O}", key, image);
+    return table_match(table, one);
+}
+
+static void add_delete(Batch *batch, const Table *table, json_t *images)
+{
+    json_auto_t *waits = parents_of(table, images), *order = order_rows(images, waits);
+    if (!json_object_size(waits)) {
+        g_autofree char *condition = table_match(table, images);
+        batch_add(batch, "DELETE FROM %s WHERE %s", table->quoted, condition);
+        return;
+    }
+    for (size_t i = json_array_size(order); i-- > 0;) {
+        g_autofree char *condition = match_one(table, cell(order, i), json_object_get(images, cell(order, i)));
+        batch_add(batch, "DELETE FROM %s WHERE %s", table->quoted, condition);
+    }
 }
 
 /* A column that stamps itself is set even if it does not differ, which keeps it from doing so. */
@@ -281,11 +340,43 @@ static void add_update(Batch *batch, const Table *table, const char *key, const 
         sql_add_name(g_string_append(sets, sets->len ? ", " : ""), table->engine, name);
         g_string_append_printf(sets, " = %s", value);
     }
-    json_auto_t *one = json_pack("{s:O}", key, to);
-    g_autofree char *condition = table_match(table, one);
+    g_autofree char *condition = match_one(table, key, to);
     if (sets->len)
         batch_add(batch, "UPDATE %s%s SET %s WHERE %s", table->engine == ENGINE_SQLITE ? "OR ABORT " : "",
                   table->quoted, sets->str, condition);
+}
+
+/* A row gets a unique value back only after the row that holds it now has let go. */
+static void add_updates(Batch *batch, const Table *table, json_t *from, json_t *to)
+{
+    json_auto_t *waits = json_object(), *names = json_array();
+    FOR_JSON(row, table->indexes) {
+        json_array_append(names, json_array_get(row, 2));
+        if (g_str_equal(cell(row, 0), cell(json_array_get(table->indexes, row_index + 1), 0)))
+            continue;
+        if (!g_str_equal(cell(row, 1), "index"))
+            order_tie(waits, to, names, from, names);
+        json_array_clear(names);
+    }
+    /* Only a deferrable constraint lets rows exchange values, and then no order will do. */
+    if (table->engine == ENGINE_POSTGRES)
+        batch_add(batch, "SET CONSTRAINTS ALL DEFERRED");
+    json_auto_t *order = order_rows(to, waits);
+    FOR_TEXT(key, order)
+        add_update(batch, table, key, json_object_get(from, key), json_object_get(to, key));
+}
+
+static json_t *differing_columns(const Table *table, json_t *from, const json_t *to)
+{
+    json_t *names = json_array(), *image;
+    const char *key;
+    FOR_JSON(column, table->columns)
+        json_object_foreach(from, key, image)
+            if (!field_is(json_object_get(to, key), cell(column, 0), field_text_or(image, cell(column, 0), "NULL"))) {
+                json_array_append(names, json_array_get(column, 0));
+                break;
+            }
+    return names;
 }
 
 static bool check_rows(const Table *table, json_t *all, const json_t *expected, const char *complaint, GError **error)
@@ -304,21 +395,18 @@ bool table_restore(const Table *table, json_t *from, json_t *to, GError **error)
     EditVerb verb = !json_object_size(from) ? EDIT_INSERT : json_object_size(to) ? EDIT_UPDATE : EDIT_DELETE;
     if (!json_object_size(all))
         return true;
+    json_auto_t *assigned = verb == EDIT_UPDATE ? differing_columns(table, from, to) : NULL;
     if (!table_check_capturable(table, verb, error) ||
         !check_rows(table, all, from, "have changed since, or the table's columns have", error) ||
-        (verb == EDIT_DELETE && !table_check_followers(table, from, NULL, error)))
+        (verb != EDIT_INSERT && !table_check_followers(table, from, assigned, error)))
         return false;
     auto_batch batch = batch_new();
-    g_autofree char *condition = table_match(table, from);
-    const char *key;
-    json_t *image;
     if (verb == EDIT_INSERT)
         add_insert(batch, table, to);
     else if (verb == EDIT_DELETE)
-        batch_add(batch, "DELETE FROM %s WHERE %s", table->quoted, condition);
+        add_delete(batch, table, from);
     else
-        json_object_foreach(to, key, image)
-            add_update(batch, table, key, json_object_get(from, key), image);
+        add_updates(batch, table, from, to);
     return (!batch->len || session_run(table->session, batch, table->deadline, error)) &&
            check_rows(table, all, to, "can no longer hold their old values exactly", error);
 }

@@ -13,8 +13,8 @@ typedef struct {
     const Deadline *deadline;
     EngineKind engine;
     char *quoted;
-    json_t *columns, *links, *obstacles; /* rows of the catalog; generated columns are left out */
-    json_t *key;                         /* names; empty if it has none */
+    json_t *columns, *indexes, *links, *obstacles; /* rows of the catalog; generated columns are left out */
+    json_t *key;                                   /* names; empty if it has none */
 } Table;
 
 /* Holds the table against changes of its schema until the transaction ends. */
@@ -25,8 +25,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 /* Fails with JISR_ERROR_UNSUPPORTED, and the reason as a clause, if this verb or its undo would have other effects. */
 bool table_check_capturable(const Table *table, EditVerb verb, GError **error);
 
-/* The same if other rows would follow a change to these: their deletion, or else the UPDATE `edit`. */
-bool table_check_followers(const Table *table, json_t *images, const RowEdit *edit, GError **error);
+/* The same if other rows would follow a change to these: their deletion, or else a change of the columns `assigned`. */
+bool table_check_followers(const Table *table, json_t *images, const json_t *assigned, GError **error);
 
 /* Runs `before`, the select list of an image, and `after`, as one statement. More than `limit` rows fail with
  * JISR_ERROR_TOO_LARGE. If `shown` is given, it gets each row as {column: text}, under the same key. */

@@ -1,9 +1,10 @@
 // What db_write and its undo must do on every engine.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { after, before, describe, test } from 'node:test';
+import { gunzipSync } from 'node:zlib';
 import { needsEngine, startDatabase } from './databases.mjs';
 import { freePort } from './ports.mjs';
 import { waitFor } from './wait.mjs';
@@ -191,10 +192,79 @@ export function testWrites(engine) {
       assert.equal(await names(), 'Amal\nBadr\n');
     });
 
+    /** A new table, and a chain that may change it. */
+    async function sandpit(table, script) {
+      await db.sql(script);
+      const own = await world.chain({ scope: [`table:${table}`] });
+      const rows = () => db.sql(`SELECT * FROM ${table} ORDER BY id;`);
+      /** Undoes the statement, and returns the rows as it had left them. */
+      async function roundTrip(sql) {
+        const was = await rows();
+        const { change_id } = await write(sql, { chain_id: own });
+        const made = await rows();
+        await undo({ chain_id: own, change_id });
+        assert.equal(await rows(), was, sql);
+        return made;
+      }
+      return { own, roundTrip };
+    }
+
+    test('rows that took over unique values from one another get them back', async () => {
+      const { roundTrip } = await sandpit(
+        'ranks',
+        `CREATE TABLE ranks (id int PRIMARY KEY, place int UNIQUE ${engine === 'postgres' ? 'DEFERRABLE' : ''});
+         INSERT INTO ranks VALUES (1, 2), (2, 3), (3, 4);`,
+      );
+      await roundTrip('UPDATE ranks SET place = place - 1 WHERE place > 1');
+      if (engine === 'postgres') await roundTrip('UPDATE ranks SET place = 6 - place WHERE id > 0');
+      if (engine !== 'mysql') return;
+      const shifted = await roundTrip('UPDATE ranks SET place = place + 1 WHERE id > 0 ORDER BY place DESC LIMIT 2');
+      assert.equal(shifted, '1\t2\n2\t4\n3\t5\n');
+      await roundTrip('INSERT INTO ranks VALUES (-1, 8)');
+      const binary = await sandpit('tags', 'CREATE TABLE tags (id binary(2) PRIMARY KEY);');
+      await binary.roundTrip("INSERT INTO tags VALUES (x'4142')");
+    });
+
+    for (const [table, rule] of [
+      ['tree', 'CASCADE'],
+      ['vine', 'NO ACTION'],
+    ])
+      test(`rows that refer to one another are undone together, under ${rule}`, async () => {
+        const { own, roundTrip } = await sandpit(
+          table,
+          `CREATE TABLE ${table} (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES ${table} (id) ON DELETE ${rule});
+           INSERT INTO ${table} VALUES (9, NULL), (8, 9), (7, 8);`,
+        );
+        await roundTrip(`INSERT INTO ${table} VALUES (2, NULL), (3, 2), (1, 3)`);
+        await roundTrip(`DELETE FROM ${table} WHERE id > 0`);
+        const sql = `DELETE FROM ${table} WHERE id > 7`;
+        await world.refused(rule === 'CASCADE' ? 'refused' : 'failed', 'db_write', { chain_id: own, sql });
+      });
+
+    test('an undo refuses to change a value that other rows have come to follow', async () => {
+      const { own } = await sandpit(
+        'codes',
+        `CREATE TABLE codes (id int PRIMARY KEY, code int UNIQUE); INSERT INTO codes VALUES (1, 10);
+         CREATE TABLE uses (code int, FOREIGN KEY (code) REFERENCES codes (code) ON UPDATE SET NULL);`,
+      );
+      const { change_id } = await write('UPDATE codes SET code = 11 WHERE id = 1', { chain_id: own });
+      await db.sql('INSERT INTO uses VALUES (11);');
+      assert.match(await world.refused('conflict', 'change_undo', { chain_id: own, change_id }), /rows of uses/);
+      assert.equal(await db.sql('SELECT code FROM uses;'), '11\n');
+    });
+
+    test('changed rows are told once', async () => {
+      const sql = "UPDATE people SET name = 'Dana' WHERE id = 1";
+      const { content } = await world.raw('db_write', { chain_id, sql, dry_run: true });
+      assert.equal(content[0].text.match(/Dana/g).length, 1);
+    });
+
     test('the owner can approve what cannot be undone', async () => {
-      const bold = await world.chain({ scope: ['db:irreversible', 'db:skip-backup', 'table:loose'] });
+      const bold = await world.chain({ scope: ['db:irreversible', 'table:loose'] });
       await write('INSERT INTO loose VALUES (1)', { chain_id: bold });
-      const { change_id } = await write('ALTER TABLE loose ADD extra int', { chain_id: bold });
+      const { change_id, dump } = await write('ALTER TABLE loose ADD extra int', { chain_id: bold });
+      const saved = gunzipSync(readFileSync(dump.location));
+      assert.deepEqual([saved.includes('loose'), saved.includes('extra')], [true, false]);
       assert.equal(await db.sql('SELECT n FROM loose WHERE extra IS NULL;'), '1\n');
       await world.refused('unsupported', 'change_undo', { chain_id: bold, change_id });
       await world.refused('refused', 'db_write', { chain_id: bold, sql: 'DROP DATABASE shop' });

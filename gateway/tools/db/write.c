@@ -54,7 +54,11 @@ static bool prepare(Write *write, Call *call, GError **error)
                     *filter = sql_slice(work->sql, edit->where, edit->end);
     g_autofree char *rest = g_strdup_printf("FROM %s %s%s", target, filter, table_lock_clause(table));
     write->before = table_capture(table, "SELECT", rest, write->limit, write->shown_before, error);
-    return write->before && table_check_followers(table, write->before, edit->verb == EDIT_UPDATE ? edit : NULL, error);
+    json_auto_t *assigned = edit->verb == EDIT_UPDATE ? json_array() : NULL;
+    FOR_JSON(column, table->columns)
+        if (row_edit_assigns(edit, cell(column, 0)))
+            json_array_append(assigned, json_array_get(column, 0));
+    return write->before && table_check_followers(table, write->before, assigned, error);
 }
 
 /* SQLite's tables can ask for conflicts to be settled by deleting other rows. */
@@ -65,6 +69,23 @@ static char *statement_head(const Write *write)
     return g_strconcat(edit_verbs[edit->verb],
                        write->table->engine == ENGINE_SQLITE && edit->verb != EDIT_DELETE ? " OR ABORT " : " ", rest,
                        NULL);
+}
+
+/* MySQL changes rows in this order, which counters and unique columns depend on. */
+static char *statement_order(const Write *write)
+{
+    const RowEdit *edit = &write->edit;
+    int from = write->table->engine == ENGINE_MYSQL ? sql_find(edit->sql, edit->where, "order") : edit->end;
+    return sql_slice(edit->sql, from, MIN(sql_find(edit->sql, from, "limit"), edit->end));
+}
+
+/* Such as 7, -7, 'a' or x'07'. */
+static bool is_plain_value(const Sql *sql, int at, int end)
+{
+    TokenKind kind = sql_token(sql, end - 1)->kind;
+    return end == at + 1 ? !sql_is_name(sql, at)
+                         : end == at + 2 && sql_is(sql, at, kind == TOKEN_STRING ? "x" : "-") &&
+                               (kind == TOKEN_STRING || kind == TOKEN_NUMBER);
 }
 
 /* The condition for the keys that VALUES spells out, or NULL unless it gives them all as plain values. */
@@ -83,7 +104,7 @@ static char *inserted_keys(const Write *write)
                                                       : cell(json_array_get(write->table->columns, index), 0);
             g_autofree char *value = sql_slice(sql, at, end);
             FOR_TEXT(column, write->table->key)
-                if (!g_ascii_strcasecmp(column, name) && end == at + 1 && !sql_is_name(sql, at))
+                if (!g_ascii_strcasecmp(column, name) && is_plain_value(sql, at, end))
                     field_set_text(key, column, value);
             at = end + 1;
         }
@@ -135,15 +156,16 @@ static bool apply(Write *write, GError **error)
         json_auto_t *made = table_capture(write->table, returning, "", write->limit, NULL, error);
         return made && (write->after = table_reread(write->table, made, write->shown_after, error));
     }
-    g_autofree char *condition = table_match(write->table, write->before);
+    g_autofree char *condition = table_match(write->table, write->before), *order = statement_order(write);
     auto_batch batch = batch_new();
-    batch_add(batch, "%s WHERE %s", head, condition);
+    batch_add(batch, "%s WHERE %s %s", head, condition, order);
     if (!session_run(write->work->session, batch, &write->work->deadline, error) ||
         !(write->after = table_reread(write->table, write->before, write->shown_after, error)))
         return false;
-    size_t count = json_object_size(write->before);
-    return (field_int(batch_step(batch, 0)->result, "affected", -1) == (gint64)count &&
-            json_object_size(write->after) == (write->edit.verb == EDIT_UPDATE ? count : 0)) ||
+    size_t count = json_object_size(write->before), left = json_object_size(write->after),
+           affected = (size_t)field_int(batch_step(batch, 0)->result, "affected", -1);
+    /* A saved row that goes with its saved parent is not counted. */
+    return (write->edit.verb == EDIT_UPDATE ? affected == count && left == count : affected <= count && !left) ||
            fail(error, JISR_ERROR_UNSUPPORTED,
                 "it did not change exactly the rows that were saved, and was rolled back");
 }
