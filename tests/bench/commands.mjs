@@ -1,17 +1,10 @@
 // What shell_read adds to a bare shell on the target, and the gateway's memory after a gigabyte of output.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { startWorld } from '../support/world.mjs';
+import { median, milliseconds, peakMiB } from './lib/measure.mjs';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 500);
-const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
-
-async function timed(work) {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
 
 /** From a small parent, since forking Node costs more than the shell does. */
 function bare(shell) {
@@ -26,19 +19,19 @@ try {
   const running = (command) => async () => assert.equal((await world.call('shell_read', { command })).exit_code, 0);
   const [run, script] = [running('true'), running('true;')];
   await read();
-  const first = await timed(run);
+  const first = await milliseconds(run);
   const [reads, runs, scripts] = [[], [], []];
   for (let round = 0; round < ROUNDS; round++) {
-    reads.push(await timed(read));
-    runs.push(await timed(run));
-    scripts.push(await timed(script));
+    reads.push(await milliseconds(read));
+    runs.push(await milliseconds(run));
+    scripts.push(await milliseconds(script));
   }
   const [floor, whole, sh] = [median(reads), median(runs), bare('sh')];
   const command = 'yes 0123456789abcde | head -c 1000000000';
-  const flood = await timed(async () =>
+  const flood = await milliseconds(async () =>
     assert.ok((await world.call('shell_read', { command })).stdout_omitted > 999e6),
   );
-  const peak = readFileSync(`/proc/${world.gateway.pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1] / 1024;
+  const peak = peakMiB(world.gateway.pid);
   const figures = {
     'first shell_read, with the scan (ms)': first,
     'file_read of one byte: the way there and back (ms)': floor,

@@ -6,14 +6,14 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { Owner } from '../support/oauth.mjs';
 import { startWorld } from '../support/world.mjs';
+import { median, milliseconds, randomFrom } from './lib/measure.mjs';
 
 const ENTRIES = 1_000_000;
 const CHAINS = 10_000;
 const ROUNDS = Number(process.env.ROUNDS ?? 21);
 const TOOLS = 'file_read file_read file_read file_search file_list shell_read file_edit chain_advance'.split(' ');
 
-let seed = 1;
-const random = (limit) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
+const random = randomFrom(1);
 
 /** Copies of a real, delivered chain, with its steps, its approval and its change. */
 function copyChains(db, id) {
@@ -59,15 +59,9 @@ function addEntries(db, id) {
   db.prepare('UPDATE audit_ends SET head_seq = ?, head_hash = ?').run(ENTRIES, hash);
 }
 
-async function timed(work) {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
-
 function summary(times) {
   times.sort((a, b) => a - b);
-  return { 'median ms': +times[times.length >> 1].toFixed(1), 'worst ms': +times.at(-1).toFixed(1) };
+  return { 'median ms': +median(times).toFixed(1), 'worst ms': +times.at(-1).toFixed(1) };
 }
 
 const world = await startWorld({ files: { 'index.html': 'old\n' } });
@@ -97,7 +91,8 @@ try {
   for (const path of pages) {
     const times = [];
     let page;
-    for (let round = 0; round < ROUNDS; round++) times.push(await timed(async () => (page = await owner.get(path))));
+    for (let round = 0; round < ROUNDS; round++)
+      times.push(await milliseconds(async () => (page = await owner.get(path))));
     assert.equal(page.status, 200, path);
     rows[path.replace(/(chain|chg)_[\w-]{12,}|\/tmp.*/, '…')] = {
       ...summary(times),
@@ -117,8 +112,8 @@ try {
   for (const [name, work] of Object.entries(besides)) {
     const times = [];
     let took;
-    const beside = timed(work).then((ms) => (took = ms));
-    while (!took) times.push(await timed(() => world.call('file_read', { path: 'index.html' })));
+    const beside = milliseconds(work).then((ms) => (took = ms));
+    while (!took) times.push(await milliseconds(() => world.call('file_read', { path: 'index.html' })));
     calls[`file_read beside ${name}`] = { ...summary(times), 'for s': +((await beside) / 1000).toFixed(1) };
   }
   console.table(calls);

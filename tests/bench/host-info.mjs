@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { withoutServices } from '../support/docker.mjs';
 import { startWorld } from '../support/world.mjs';
+import { median } from './lib/measure.mjs';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 15);
 const SITE_MS = 400;
@@ -25,9 +26,9 @@ async function measure(env) {
       const slowest = Math.max(info.slowest.ms, ...(info.sites ?? []).map(({ ms }) => ms));
       samples.push({ call, slowest, beyond: call - slowest });
     }
-    const sorted = (key) => samples.map((sample) => sample[key]).sort((a, b) => a - b);
-    const medians = Object.keys(samples[0]).map((key) => [key, sorted(key)[ROUNDS >> 1]]);
-    return { ...Object.fromEntries(medians), 'most beyond': sorted('beyond').at(-1) };
+    const column = (key) => samples.map((sample) => sample[key]);
+    const medians = Object.keys(samples[0]).map((key) => [key, median(column(key))]);
+    return { ...Object.fromEntries(medians), 'most beyond': Math.max(...column('beyond')) };
   } finally {
     await world.close();
   }

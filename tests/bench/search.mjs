@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { startWorld } from '../support/world.mjs';
+import { median, randomFrom } from './lib/measure.mjs';
 
 const FILES = 50_000;
 const ROUNDS = Number(process.env.ROUNDS ?? 15);
@@ -19,8 +20,7 @@ const CASES = [
   { name: 'word first', args: { pattern: '\\w+Invoice\\(', regex: true }, flags: [] },
 ];
 
-let seed = 1;
-const random = (limit) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
+const random = randomFrom(1);
 const line = () => `    ${Array.from({ length: 2 + random(9) }, () => WORDS[random(WORDS.length)]).join(' ')}\n`;
 
 function makeTree(world) {
@@ -53,7 +53,7 @@ async function timed(samples, pid, ofChildren, work) {
   return result;
 }
 
-const median = (samples) => samples.map(({ wall }) => wall).sort((a, b) => a - b)[samples.length >> 1];
+const medianWall = (samples) => median(samples.map(({ wall }) => wall));
 const meanCpu = (samples) => samples.reduce((sum, { cpu }) => sum + cpu, 0) / samples.length;
 
 const world = await startWorld({ prepare: makeTree });
@@ -70,9 +70,9 @@ try {
       assert.deepEqual(found.sort(), String(stdout).trim().split('\n').sort());
     }
     table[name] = {
-      ms: Math.round(median(ours)),
-      'rg ms': Math.round(median(theirs)),
-      ratio: Number((median(ours) / median(theirs)).toFixed(2)),
+      ms: Math.round(medianWall(ours)),
+      'rg ms': Math.round(medianWall(theirs)),
+      ratio: Number((medianWall(ours) / medianWall(theirs)).toFixed(2)),
       'cpu ms': Math.round(meanCpu(ours)),
       'rg cpu ms': Math.round(meanCpu(theirs)),
       'cpu ratio': Number((meanCpu(ours) / meanCpu(theirs)).toFixed(2)),

@@ -2,6 +2,7 @@
 // the tree with it afterwards; the command notes when it starts, which parts the two.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startWorld } from '../support/world.mjs';
+import { median } from './lib/measure.mjs';
 
 const FILES = 100_000;
 const ROUNDS = Number(process.env.ROUNDS ?? 9);
@@ -18,14 +19,14 @@ try {
     const { stdout } = await world.call('shell_run', { chain_id, again: true, command: `date +%s%3N; ${command}` });
     return { snapshot: Number(stdout) - start, call: Date.now() - start };
   };
-  const median = async (command) => {
+  const typical = async (command) => {
     const samples = [];
     while (samples.length < ROUNDS) samples.push(await timed(command));
-    const middle = (key) => samples.map((sample) => sample[key]).sort((a, b) => a - b)[ROUNDS >> 1];
+    const middle = (key) => median(samples.map((sample) => sample[key]));
     return { snapshot: middle('snapshot'), call: middle('call') };
   };
   console.log('Milliseconds until the command starts, and for the whole call');
-  console.table({ first: await timed(), unchanged: await median(), 'one changed': await median('echo >> note') });
+  console.table({ first: await timed(), unchanged: await typical(), 'one changed': await typical('echo >> note') });
 } finally {
   await world.close();
 }

@@ -1,7 +1,7 @@
 // Round trips of a warm query, and the first page of a large table: node tests/bench/sql.mjs [ROWS]
-import { readFileSync } from 'node:fs';
 import { startDatabase } from '../support/databases.mjs';
 import { startWorld } from '../support/world.mjs';
+import { median, milliseconds, peakMiB } from './lib/measure.mjs';
 
 const ROWS = Number(process.argv[2] ?? 10_000_000);
 const RTT = 100;
@@ -11,14 +11,10 @@ const FILL = {
   sqlite: `CREATE TABLE big AS SELECT value AS id, 'some text' AS note FROM generate_series(1, ${ROWS});`,
 };
 
-async function median(count, action) {
+async function medianOf(count, action) {
   const times = [];
-  while (times.length < count) {
-    const start = performance.now();
-    await action();
-    times.push(performance.now() - start);
-  }
-  return times.sort((a, b) => a - b)[count >> 1];
+  while (times.length < count) times.push(await milliseconds(action));
+  return median(times);
 }
 
 const results = {};
@@ -30,17 +26,16 @@ for (const [engine, fill] of Object.entries(FILL)) {
     world.write('.env', db.env());
     const small = () => world.call('db_query', { sql: 'SELECT id, upper(note) FROM big LIMIT 3' });
     await small();
-    const warm = await median(51, small);
+    const warm = await medianOf(51, small);
     world.relay.rtt = RTT;
-    const far = await median(5, small);
+    const far = await medianOf(5, small);
     world.relay.rtt = 0;
-    const page = await median(5, () => world.call('db_query', { sql: 'SELECT * FROM big' }));
-    const peak = readFileSync(`/proc/${world.gateway.pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1];
+    const page = await medianOf(5, () => world.call('db_query', { sql: 'SELECT * FROM big' }));
     results[engine] = {
       'warm ms': warm.toFixed(1),
       'round trips': ((far - warm) / RTT).toFixed(1),
       'first page ms': page.toFixed(0),
-      'gateway peak MiB': (peak / 1024).toFixed(1),
+      'gateway peak MiB': peakMiB(world.gateway.pid).toFixed(1),
     };
   } finally {
     await world.close();

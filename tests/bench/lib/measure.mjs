@@ -13,8 +13,15 @@ export async function milliseconds(work) {
   return performance.now() - start;
 }
 
-export const residentMiB = (pid) =>
-  Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+const statusMiB = (pid, field) =>
+  Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+export const residentMiB = (pid) => statusMiB(pid, 'VmRSS');
+export const peakMiB = (pid) => statusMiB(pid, 'VmHWM');
+
+/** Repeatable whole numbers below a limit, cheap enough to draw by the million. */
+export function randomFrom(seed) {
+  return (limit) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
+}
 
 export function printTable(head, rows) {
   for (const cells of [head, head.map(() => '---'), ...rows]) console.log(`| ${cells.join(' | ')} |`);
@@ -63,7 +70,7 @@ export async function stdioClient(program) {
 export function sourceText(size, seed = 1) {
   const words =
     'public function return $this->request if ($user) { } "name" null string \'config\' order => item;'.split(' ');
-  const random = (limit) => (seed = (seed * 48_271) % 2_147_483_647) % limit;
+  const random = randomFrom(seed);
   let text = '';
   while (text.length < size)
     text += `    ${Array.from({ length: 2 + random(9) }, () => words[random(words.length)]).join(' ')}\n`;
