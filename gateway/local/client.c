@@ -53,8 +53,8 @@ json_t *local_ask(const Settings *settings, const LocalService *service, json_t 
     if (gateway)
         return service->answer(&(LocalPeer){ gateway, -1 }, message);
 
-    g_autoptr(LineReader) reader = line_reader_new(fd);
-    json_t *answer = socket_send(fd, message) ? line_reader_next(reader, NULL) : NULL;
+    g_autoptr(MessageReader) reader = message_reader_new(fd);
+    json_t *answer = socket_send(fd, message) ? message_reader_next(reader, NULL) : NULL;
     return answer
                ?: fail_null(error, JISR_ERROR_OUTCOME_UNKNOWN,
                             "The gateway closed the connection without an answer. Check its log, and what was done.");

@@ -35,7 +35,7 @@ struct LocalServer {
 typedef struct {
     LocalPeer peer;
     Listener *listener;
-    LineReader *reader;
+    MessageReader *reader;
     GMutex reading;
     unsigned threads, busy; /* under the server's lock */
 } Connection;
@@ -59,7 +59,7 @@ static void connection_free(Connection *connection)
     g_queue_remove(&connection->listener->connections, connection);
     g_cond_broadcast(&connection->listener->server->connection_ended);
     close(connection->peer.fd);
-    line_reader_free(connection->reader);
+    message_reader_free(connection->reader);
     g_mutex_clear(&connection->reading);
     g_mutex_clear(&connection->peer.writing);
     g_free(connection);
@@ -77,7 +77,7 @@ static bool serve_message(Connection *connection)
 {
     g_autoptr(GError) error = NULL;
     g_mutex_lock(&connection->reading);
-    json_auto_t *message = line_reader_next(connection->reader, &error);
+    json_auto_t *message = message_reader_next(connection->reader, &error);
     g_mutex_unlock(&connection->reading);
     if (!message && !error)
         return false;
@@ -119,7 +119,7 @@ static void admit(Listener *listener, int accepted)
 
     Connection *connection = g_new0(Connection, 1);
     connection->listener = listener;
-    connection->reader = line_reader_new(fd);
+    connection->reader = message_reader_new(fd);
     connection->peer = (LocalPeer){ listener->server->gateway, g_steal_fd(&fd) };
     g_mutex_init(&connection->reading);
     g_mutex_init(&connection->peer.writing);

@@ -46,27 +46,27 @@ bool socket_send(int fd, const json_t *message)
     return fd_write_all(fd, line->str, line->len);
 }
 
-struct LineReader {
+struct MessageReader {
     int fd;
     size_t start, end; /* of the bytes not yet taken */
     char buffer[READ_SIZE];
 };
 
-LineReader *line_reader_new(int fd)
+MessageReader *message_reader_new(int fd)
 {
-    LineReader *reader = g_new(LineReader, 1);
+    MessageReader *reader = g_new(MessageReader, 1);
     reader->fd = fd;
     reader->start = reader->end = 0;
     return reader;
 }
 
-void line_reader_free(LineReader *reader)
+void message_reader_free(MessageReader *reader)
 {
     g_free(reader);
 }
 
 /* Returns the length of the whole line, of which `line` keeps no more than the limit. 0 is the end. */
-static size_t read_line(LineReader *reader, GString *line)
+static size_t read_line(MessageReader *reader, GString *line)
 {
     size_t length = 0;
     for (const char *newline = NULL; !newline;) {
@@ -88,7 +88,7 @@ static size_t read_line(LineReader *reader, GString *line)
     return length;
 }
 
-json_t *line_reader_next(LineReader *reader, GError **error)
+json_t *message_reader_next(MessageReader *reader, GError **error)
 {
     for (;;) {
         g_autoptr(GString) line = g_string_new(NULL);

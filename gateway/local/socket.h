@@ -14,11 +14,11 @@ int socket_connect(const char *state_dir, const char *name);
 /* On failure errno says why. */
 bool socket_send(int fd, const json_t *message);
 
-typedef struct LineReader LineReader;
-LineReader *line_reader_new(int fd);
-void line_reader_free(LineReader *reader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineReader, line_reader_free)
+typedef struct MessageReader MessageReader;
+MessageReader *message_reader_new(int fd);
+void message_reader_free(MessageReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MessageReader, message_reader_free)
 
 /* The next message. NULL with an error is a line that is malformed or too long, and reading may go on.
  * NULL without one is the end. */
-json_t *line_reader_next(LineReader *reader, GError **error);
+json_t *message_reader_next(MessageReader *reader, GError **error);
