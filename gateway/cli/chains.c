@@ -10,17 +10,10 @@
  * model's text stays indented and cannot pass for one of our own lines. */
 static void show(const char *text, const char *line_break)
 {
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar c = g_utf8_get_char(text);
-        GUnicodeType type = g_unichar_type(c);
-        if (c == '\n')
-            fputs(line_break, stdout);
-        else if ((type == G_UNICODE_CONTROL && c != '\t') || type == G_UNICODE_FORMAT ||
-                 type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR)
-            printf("<U+%04X>", c);
-        else
-            fwrite(text, 1, g_utf8_next_char(text) - text, stdout);
-    }
+    g_autofree char *visible = text_make_visible(text);
+    g_auto(GStrv) parts = g_strsplit_set(visible, "\n", -1);
+    for (char **part = parts; *part; part++)
+        printf("%s%s", part == parts ? "" : line_break, *part);
 }
 
 static void show_quoted(const char *text)
