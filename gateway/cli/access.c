@@ -57,14 +57,6 @@ static char *ask_password(GError **error)
     return g_steal_pointer(&second);
 }
 
-/* Arguments that hold the command's first word under `key`. */
-static json_t *first_word(const Command *command, const char *key)
-{
-    json_t *args = json_object();
-    field_set_text(args, key, command->words[0]);
-    return args;
-}
-
 bool run_password(const Command *command, GError **error)
 {
     g_autofree char *password = ask_password(error);
@@ -74,7 +66,7 @@ bool run_password(const Command *command, GError **error)
 static bool run_totp_on(const Command *command, GError **error)
 {
     if (command->words[0])
-        return command_show(command, "totp_confirm", first_word(command, "code"), error);
+        return command_show(command, "totp_confirm", command_action_args(command, "code"), error);
     if (!command_show(command, "totp_begin", json_object(), error))
         return false;
     fputs("Give this key to an authenticator app. Then run `jisr totp on CODE` with the code that it shows.\n", stderr);
@@ -88,7 +80,7 @@ static bool run_totp_off(const Command *command, GError **error)
 
 static bool run_token_create(const Command *command, GError **error)
 {
-    json_t *args = first_word(command, "name");
+    json_t *args = command_action_args(command, "name");
     field_set_flag(args, "read_only", field_flag(command->options, "read-only"));
     json_auto_t *result = command_owner(command, "token_create", args, error);
     if (result)
@@ -103,7 +95,7 @@ static bool run_token_list(const Command *command, GError **error)
 
 static bool run_token_revoke(const Command *command, GError **error)
 {
-    return command_show(command, "token_revoke", first_word(command, "name"), error);
+    return command_show(command, "token_revoke", command_action_args(command, "name"), error);
 }
 
 static bool run_grant_list(const Command *command, GError **error)
@@ -113,12 +105,12 @@ static bool run_grant_list(const Command *command, GError **error)
 
 static bool run_grant_revoke(const Command *command, GError **error)
 {
-    return command_show(command, "grant_revoke", first_word(command, "id"), error);
+    return command_show(command, "grant_revoke", command_action_args(command, "id"), error);
 }
 
 static bool run_client_add(const Command *command, GError **error)
 {
-    json_t *args = first_word(command, "name");
+    json_t *args = command_action_args(command, "name");
     json_object_set_new(args, "redirect_uris", json_from_strv((const char *const *)command->words + 1));
     field_set_flag(args, "with_secret", field_flag(command->options, "secret"));
     return command_show(command, "client_add", args, error);
@@ -131,7 +123,7 @@ static bool run_client_list(const Command *command, GError **error)
 
 static bool run_client_remove(const Command *command, GError **error)
 {
-    return command_show(command, "client_remove", first_word(command, "id"), error);
+    return command_show(command, "client_remove", command_action_args(command, "id"), error);
 }
 
 const Verb access_verbs[] = {

@@ -4,6 +4,14 @@
 #include "gateway/local/client.h"
 #include "gateway/tools/render.h"
 
+json_t *command_action_args(const Command *command, const char *key)
+{
+    json_t *args = json_object();
+    field_copy(args, command->options, "host", NULL);
+    field_set_text(args, key, command->words[0]);
+    return args;
+}
+
 json_t *command_owner(const Command *command, const char *action, json_t *args, GError **error)
 {
     json_auto_t *message = json_pack("{s:s, s:o*}", "action", action, "args", args);

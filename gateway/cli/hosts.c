@@ -4,15 +4,6 @@
 
 #include <stdio.h>
 
-/* Arguments that hold --host, and the command's first word under `key`. */
-static json_t *arguments(const Command *command, const char *key)
-{
-    json_t *args = json_object();
-    field_copy(args, command->options, "host", NULL);
-    field_set_text(args, key, command->words[0]);
-    return args;
-}
-
 static bool run_status(const Command *command, GError **error)
 {
     return command_show(command, "status", json_object(), error);
@@ -21,8 +12,8 @@ static bool run_status(const Command *command, GError **error)
 static bool run_exposed(const Command *command, GError **error)
 {
     if (field_flag(command->options, "json"))
-        return command_show(command, "exposed_list", arguments(command, "host"), error);
-    json_auto_t *exposed = command_owner(command, "exposed_list", arguments(command, "host"), error);
+        return command_show(command, "exposed_list", command_action_args(command, "host"), error);
+    json_auto_t *exposed = command_owner(command, "exposed_list", command_action_args(command, "host"), error);
     if (!exposed)
         return false;
     g_autofree char *text = exposed_text(exposed);
@@ -33,7 +24,7 @@ static bool run_exposed(const Command *command, GError **error)
 static bool run_jobs(const Command *command, GError **error)
 {
     return command_show(command, field_flag(command->options, "stop") ? "job_stop" : "job_read",
-                        arguments(command, "job_id"), error);
+                        command_action_args(command, "job_id"), error);
 }
 
 const Verb host_verbs[] = {

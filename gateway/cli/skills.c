@@ -115,13 +115,7 @@ static bool run_add(const Command *command, GError **error)
 
 static bool run_action(const Command *command, const char *action, GError **error)
 {
-    json_t *args = json_object();
-    field_set_text(args, "name", command->words[0]);
-    field_copy(args, command->options, "host", NULL);
-    json_auto_t *result = command_owner(command, action, args, error);
-    if (result)
-        command_print(command, result);
-    return result != NULL;
+    return command_show(command, action, command_action_args(command, "name"), error);
 }
 
 static bool run_list(const Command *command, GError **error)

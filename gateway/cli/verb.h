@@ -34,6 +34,9 @@ typedef struct {
     bool (*run)(const Command *command, GError **error);
 } Verb;
 
+/* An action's arguments: the verb's first word under `key`, and --host if it was given. */
+json_t *command_action_args(const Command *command, const char *key);
+
 /* Runs an owner's action in the running gateway, or in this process if there is none. Takes `args`. */
 json_t *command_owner(const Command *command, const char *action, json_t *args, GError **error);
 
