@@ -1,7 +1,9 @@
 // git_read and git_write, on the real git.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { chmodSync, copyFileSync, existsSync, mkdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { dirname } from 'node:path';
 import { after, before, test } from 'node:test';
 import { needsRoot } from '../support/needs.mjs';
@@ -177,6 +179,8 @@ test("neither a submodule's hidden files nor a remote's password are shown", asy
   git('config', 'diff.submodule', 'diff');
   assert.match((await read('show')).diff, /Subproject commit/);
   assert.match((await read('show', { repo: `${repo}/lib` })).diff, /^\+lib$/m);
+  open(`${repo}/lib`).commit('Move on', { '.env': secret('moved') });
+  assert.deepEqual((await read('diff')).submodules, ['lib']);
   git('remote', 'add', 'origin', `https://dana:${CANARY}@example.com/site.git`);
   assert.deepEqual((await read('branch')).remotes, [{ name: 'origin', url: 'https://example.com/site.git' }]);
 });
@@ -329,6 +333,28 @@ test('a push needs its scope, is never forced, and cannot be undone', async () =
   // origin/topic still needs the commit's objects.
   await undo(committed);
   site.git('fsck');
+});
+
+test('pull and push go over SSH, and a failure does not repeat a token', async () => {
+  const { site, remote, publish } = cloned();
+  // A command cannot read the gateway's own key, so the site gets a file of its own.
+  const key = `${world.home}/deploy_key`;
+  copyFileSync(world.sshd.key, key);
+  const { port } = world.sshd;
+  const ssh = `ssh -F none -i ${key} -p ${port} -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null`;
+  site.git('config', 'core.sshCommand', ssh);
+  site.git('remote', 'set-url', 'origin', `127.0.0.1:${remote.repo}`);
+  publish('Theirs', { 'b.txt': 'b\n' });
+  await site.write('pull');
+  const ours = site.commit('Ours', { 'c.txt': 'c\n' });
+  await site.write('push', { chain_id: await world.chain({ scope: ['git:push'] }) });
+  assert.equal(remote.git('rev-parse', 'main'), ours);
+
+  const asking = createServer((request, response) => response.writeHead(401, { 'www-authenticate': 'Basic' }).end());
+  await once(asking.listen(0, '127.0.0.1').unref(), 'listening');
+  site.git('config', 'credential.helper', '');
+  site.git('remote', 'set-url', 'origin', `http://yellowbird@127.0.0.1:${asking.address().port}/site.git`);
+  assert.match((await site.attempt('pull')).stderr, /Password for 'http:\/\/127/);
 });
 
 test("root works on another account's repository, and leaves nothing of its own", needsRoot, async () => {

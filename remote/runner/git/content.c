@@ -7,6 +7,7 @@
 #define PAGE_BYTES 30000
 #define LINE_BYTES 2000
 #define BLAME_ID_LENGTH 8
+#define SUBMODULE_MODE "160000"
 
 #define DIFF "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--ignore-submodules=dirty"
 
@@ -51,14 +52,28 @@ static bool holds_any(const char *path, const GPtrArray *others)
     return false;
 }
 
-static GPtrArray *choose_files(const Repo *repo, Past *past, const GString *raw, json_t *reply)
+/* To print where a submodule's work tree stands, git would have to open that one's .git too. */
+static bool note_submodule(const Delta *delta, json_t *reply)
+{
+    if (!strstr(delta->head, " " SUBMODULE_MODE " "))
+        return false;
+    if (!json_object_get(reply, "submodules"))
+        json_object_set_new(reply, "submodules", json_array());
+    json_array_append_new(json_object_get(reply, "submodules"), json_from_bytes(delta->path, strlen(delta->path)));
+    return true;
+}
+
+static GPtrArray *choose_files(const Repo *repo, Past *past, const GString *raw, bool work_tree, json_t *reply)
 {
     g_autoptr(GArray) deltas = deltas_parse(raw);
     g_autoptr(GPtrArray) withheld = g_ptr_array_new();
     g_autoptr(GPtrArray) visible = g_ptr_array_new();
     for (guint i = 0; i < deltas->len; i++) {
         const Delta *delta = &g_array_index(deltas, Delta, i);
-        g_ptr_array_add(past_withholds(past, repo, delta->path, delta->head) ? withheld : visible, (char *)delta->path);
+        if (past_withholds(past, repo, delta->path, delta->head))
+            g_ptr_array_add(withheld, (char *)delta->path);
+        else if (!work_tree || !note_submodule(delta, reply))
+            g_ptr_array_add(visible, (char *)delta->path);
     }
     if (withheld->len)
         field_set_int(reply, "hidden", withheld->len);
@@ -78,7 +93,7 @@ static bool add_diff(const Repo *repo, const char *from, const char *to, json_t 
     g_autoptr(GString) raw = past ? diff_list(repo, WORDS(from, to), error) : NULL;
     if (!raw)
         return false;
-    g_autoptr(GPtrArray) files = choose_files(repo, past, raw, reply);
+    g_autoptr(GPtrArray) files = choose_files(repo, past, raw, !to, reply);
     Git git = { WORDS(DIFF, "--find-renames", "--stat=120", "--stat-count=100", "--patch"), WORDS(from, to),
                 (const char *const *)files->pdata };
     g_autoptr(GString) patch = files->len ? repo_run(repo, &git, error) : g_string_new(NULL);
