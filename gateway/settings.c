@@ -82,6 +82,7 @@ static const Setting host_settings[] = {
     { "_BACKUP_MAX_MB", HOST(backup_max_mb), SETTING_NUMBER, "10240", .least = 1, .most = 1 << 30 },
     { "_APP_ENV", HOST(app_env), SETTING_TEXT },
     { "_APP_DIALECT", HOST(app_dialect), SETTING_CHOICE, "auto", .choices = env_dialect_names },
+    { "_AGENT_COMMAND", HOST(agent_command), SETTING_TEXT },
     { "_DB_CONTAINER", HOST(db_container), SETTING_TEXT },
     { "_REDIS_CONTAINER", HOST(redis_container), SETTING_TEXT },
     { "_DB_KEYS", HOST(db_keys), SETTING_TEXT, .list = true },

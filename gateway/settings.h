@@ -23,6 +23,7 @@ typedef struct {
     gint64 backup_days;
     gint64 backup_max_mb;
     GStrv sites;
+    char *agent_command;
     char *app_env;
     EnvDialect app_dialect;
     char *db_container;

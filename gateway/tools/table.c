@@ -6,7 +6,7 @@ extern const Tool tool_file_list, tool_file_read, tool_file_search, tool_log_rea
 extern const Tool tool_backup_create, tool_file_edit, tool_file_manage, tool_file_write;
 extern const Tool tool_db_query, tool_db_schema, tool_db_write;
 extern const Tool tool_redis_read, tool_redis_write;
-extern const Tool tool_host_info;
+extern const Tool tool_agent_run, tool_host_info;
 extern const Tool tool_git_read, tool_git_write;
 extern const Tool tool_change_read, tool_change_undo;
 extern const Tool tool_job_read, tool_job_stop, tool_shell_read, tool_shell_run, tool_skill_run;
@@ -48,6 +48,7 @@ const Tool *const tools[] = {
     &tool_shell_read,
     &tool_shell_run,
     &tool_skill_run,
+    &tool_agent_run,
     &tool_job_read,
     &tool_job_stop,
 

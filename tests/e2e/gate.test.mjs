@@ -11,6 +11,7 @@ const SAMPLES = {
   shell_run: () => ({ command: 'echo overwritten > app/index.html' }),
   skill_run: () => ({ skill: 'disk-full', script: 'SKILL.md' }),
   git_write: () => ({ action: 'push' }),
+  agent_run: () => ({ task: 'Overwrite app/index.html.' }),
   file_write: () => ({ path: 'app/index.html', content: 'overwritten\n' }),
   file_edit: () => ({ edits: [{ path: 'app/index.html', old: 'second', new: 'edited' }] }),
   file_manage: () => ({ action: 'delete', path: 'app/index.html' }),

@@ -1,5 +1,7 @@
 /* skill_run: a script of a trusted skill. The trusted bytes travel with the call, so what runs is what the owner saw.
  */
+#include "gateway/tools/shell/skill.h"
+
 #include "gateway/skills/trust.h"
 #include "gateway/tools/shell/change.h"
 
@@ -32,8 +34,9 @@ static GStrv interpreter_of(const SkillFile *script)
     return g_new0(char *, 2);
 }
 
-static json_t *pack_files(const GPtrArray *files)
+json_t *skill_pack(const Skill *skill)
 {
+    const GPtrArray *files = skill->files;
     json_t *packed = json_array();
     for (guint i = 0; i < files->len; i++) {
         const SkillFile *file = files->pdata[i];
@@ -74,7 +77,7 @@ static json_t *skill_run(Call *call, GError **error)
         g_strv_builder_add(builder, argument);
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     g_autofree char *title = g_strdup_printf("%s: %s", arg_text(call, "skill"), script->path);
-    json_auto_t *files = pack_files(skill->files);
+    json_auto_t *files = skill_pack(skill);
     return change_run(call, &(ChangeCommand){ .argv = (const char *const *)argv, .title = title, .files = files },
                       error);
 }
