@@ -18,7 +18,7 @@ GString *status_run(const Repo *repo, const char *untracked_option, GError **err
 GString *diff_list(const Repo *repo, const char *const *revisions, GError **error);
 
 /* The format of a commit for commit_describe, whose last field is the subject or the whole message. */
-#define COMMIT_FORMAT(message) "--format=%h%n%aI%n%aN%n%D%n" message
+#define COMMIT_FORMAT(message) ("--format=%h%n%aI%n%aN%n%D%n" message)
 json_t *commit_describe(const char *text);
 
 static inline const char *repo_arg(const Repo *repo, const char *name)

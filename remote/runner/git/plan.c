@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 /* The settings through which a write runs a program, as git spells their names. */
-#define PROGRAM_SETTINGS                                                                                 \
-    "^(filter\\.|credential\\..*helper$|gpg\\..*(program|command)$|core\\.(sshcommand|askpass|gitproxy|" \
-    "alternaterefscommand)$|remote\\..*\\.(uploadpack|receivepack|vcs)$|hook\\.)"
+#define PROGRAM_SETTINGS                                                                                  \
+    ("^(filter\\.|credential\\..*helper$|gpg\\..*(program|command)$|core\\.(sshcommand|askpass|gitproxy|" \
+     "alternaterefscommand)$|remote\\..*\\.(uploadpack|receivepack|vcs)$|hook\\.)")
 
 /* The physical path of `file`, if the file tools could change it. */
 static char *open_to_tools(const Repo *repo, const char *file)

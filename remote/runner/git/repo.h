@@ -46,7 +46,7 @@ const char *repo_unfinished(const Repo *repo);
 
 /* Visits the fields of what git prints with -z. The loop's body may skip some with field_after. */
 #define FOR_FIELD(field, text) \
-    for (const char *field = (text)->str; field < (text)->str + (text)->len; field = field_after(text, field))
+    for (const char *(field) = (text)->str; (field) < (text)->str + (text)->len; (field) = field_after(text, field))
 
 static inline const char *field_after(const GString *text, const char *field)
 {
