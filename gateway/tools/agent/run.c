@@ -4,7 +4,6 @@
 #include "base/random.h"
 #include "gateway/skills/trust.h"
 #include "gateway/tools/shell/change.h"
-#include "gateway/tools/shell/exec.h"
 #include "gateway/tools/shell/skill.h"
 
 #define DEFAULT_AGENT "implementer"
@@ -77,8 +76,10 @@ static GStrv find_command(Call *call, GError **error)
     if (!g_shell_parse_argv(settings->agent_command ?: "opencode", NULL, &words, NULL))
         return fail_null(error, JISR_ERROR_INVALID,
                          "%s_AGENT_COMMAND is not a command line. The owner must correct it.", settings->prefix);
-    Exec look = { ARGV("sh", "-c", "command -v \"$0\"", words[0]), .cwd = "/", .unconfined = true };
-    json_auto_t *found = exec_read(call, &look, error);
+    json_auto_t *look =
+        json_pack("{s:o, s:s, s:b}", "argv", json_from_strv(WORDS("sh", "-c", "command -v \"$0\"", words[0])), "cwd",
+                  "/", "unconfined", true);
+    json_auto_t *found = call_read(call, "exec", look, NULL, NULL, error);
     if (found && field_int(found, "exit_code", -1) != 0)
         return fail_null(error, JISR_ERROR_UNSUPPORTED,
                          "%s is not installed on this host. The owner can install OpenCode (npm install -g "

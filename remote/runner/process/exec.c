@@ -21,8 +21,6 @@ static json_t *find_earlier(const Request *request, const json_t *plan)
 static json_t *exec(Request *request, GError **error)
 {
     const json_t *args = request->args;
-    if (request->permit && request->permit->dry_run)
-        return fail_null(error, JISR_ERROR_INVALID, "A command cannot be previewed.");
     json_auto_t *plan = NULL;
     if (json_object_get(args, "job") && !(plan = job_plan(request, field_text_or(args, "script", ""), NULL, error)))
         return NULL;
@@ -31,22 +29,15 @@ static json_t *exec(Request *request, GError **error)
         return earlier;
 
     g_auto(GStrv) argv = json_to_strv(json_object_get(args, "argv"));
-    g_auto(GStrv) readable = json_to_strv(json_object_get(args, "readable"));
-    g_auto(GStrv) writable = json_to_strv(json_object_get(args, "writable"));
     Command command = {
         .argv = (const char *const *)argv,
         .script = field_text(args, "script"),
         .cwd = field_text(args, "cwd"),
-        .input = request->body,
-        .env = json_object_get(args, "env"),
-        .user = field_text(args, "user"),
         .limit = field_int(args, "limit", 0),
         .confinement = field_flag(args, "unconfined") ? CONFINE_NONE : CONFINE_READ_ONLY,
-        .exceptions = { (const char *const *)readable, (const char *const *)writable, field_flag(args, "sockets") },
         .job = plan,
     };
-    Deadline deadline =
-        plan ? request->deadline : command_patience(&request->deadline, field_int(args, "timeout_ms", G_MAXINT32));
+    Deadline deadline = plan ? request->deadline : command_patience(&request->deadline, G_MAXINT32);
     g_auto(Outcome) outcome = { 0 };
     return command_run(request->runner, &command, &deadline, &outcome, error) ? exec_reply(request, &outcome) : NULL;
 }
@@ -58,7 +49,6 @@ static json_t *sandbox(Request *request, GError **error G_GNUC_UNUSED)
 
 const Op exec_ops[] = {
     { "exec", exec },
-    { "exec_write", exec, .writes = true },
     { "sandbox", sandbox },
     { 0 },
 };

@@ -3,8 +3,7 @@
 #include "remote/runner/op.h"
 #include "remote/runner/process/command.h"
 
-/* "exec" and "exec_write" take {"argv"[] | "script"; "cwd"; "env"; "user"; "limit"; "timeout_ms"; "unconfined";
- * "readable"[]; "writable"[]; "sockets"; "job"} with the input as their body, and answer as exec_reply does.
+/* "exec" takes {"argv"[] | "script"; "cwd"; "limit"; "unconfined"; "job"}, and answers as exec_reply does.
  * "sandbox" answers as command_sandbox_state does. */
 extern const Op exec_ops[];
 
