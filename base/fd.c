@@ -41,3 +41,8 @@ GBytes *fd_read_all(int fd, size_t limit)
         }
     }
 }
+
+char *file_identity(const struct stat *status)
+{
+    return g_strdup_printf("%lx:%lx", (unsigned long)status->st_dev, (unsigned long)status->st_ino);
+}

@@ -1,5 +1,6 @@
 #include "remote/runner/access/rules.h"
 
+#include "base/fd.h"
 #include "base/text.h"
 #include "remote/runner/access/lists.h"
 #include "remote/runner/access/policy.h"
@@ -29,7 +30,7 @@ const char *const system_folders[] = {
 
 /* The hidden files that have more than one name. */
 typedef struct {
-    GHashTable *files; /* of identity_of; NULL if the count could not be finished */
+    GHashTable *files; /* of file_identity; NULL if the count could not be finished */
     char *fingerprint;
     gint64 taken;  /* monotonic */
     time_t second; /* by the clock that stamps files */
@@ -188,11 +189,6 @@ bool view_forbids(const View *view, const char *path)
     return name[0] == '.' && g_ascii_strcasecmp(name, IGNORE_FILE) == 0;
 }
 
-static char *identity_of(const struct stat *status)
-{
-    return g_strdup_printf("%lx:%lx", (unsigned long)status->st_dev, (unsigned long)status->st_ino);
-}
-
 typedef struct {
     View view;
     GHashTable *files;
@@ -208,7 +204,7 @@ static WalkStep count_file(const WalkEntry *entry, void *data)
                    ? WALK_SKIP
                    : WALK_ON;
     if (entry->hidden && fstatat(entry->folder, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_nlink > 1)
-        g_hash_table_add(count->files, identity_of(&status));
+        g_hash_table_add(count->files, file_identity(&status));
     return WALK_ON;
 }
 
@@ -242,7 +238,7 @@ static bool has_hidden_twin(const View *view, const struct stat *status)
     if (g_strcmp0(census->fingerprint, view_fingerprint(view)) != 0 ||
         (census->taken <= view->opened && status->st_ctim.tv_sec >= census->second))
         census_take(census, view);
-    g_autofree char *identity = identity_of(status);
+    g_autofree char *identity = file_identity(status);
     return !census->files || g_hash_table_contains(census->files, identity);
 }
 

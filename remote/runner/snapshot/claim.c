@@ -9,14 +9,9 @@
 #define FOLDER "running"
 #define CLAIM_BYTES_MAX ((size_t)4 << 20)
 
-char *claim_name(const StoreWork *work, const char *change_id)
-{
-    return g_strconcat(work->gateway_id, ".", change_id, NULL);
-}
-
 static char *path_of(const StoreWork *work, const char *change_id)
 {
-    g_autofree char *name = claim_name(work, change_id);
+    g_autofree char *name = store_change_name(work, change_id);
     return g_strconcat(FOLDER "/", name, NULL);
 }
 

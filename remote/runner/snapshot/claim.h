@@ -3,9 +3,6 @@
 #pragma once
 #include "remote/runner/store/store.h"
 
-/* "GATEWAY.ID" */
-char *claim_name(const StoreWork *work, const char *change_id);
-
 /* Call it under the store's lock. Returns the descriptor that holds the claim's own lock, or -1. */
 int claim_add(StoreWork *work, const char *change_id, const json_t *reach, GError **error);
 /* Unlocks and closes that descriptor. */

@@ -181,7 +181,7 @@ static bool complete(Runner *runner, StoreWork *work, Record *record, GError **e
 {
     const char *id = field_text(record->facts, "change_id");
     auto_fd int folder = snapshot_folder(work);
-    g_autofree char *name = claim_name(work, id);
+    g_autofree char *name = store_change_name(work, id);
     g_autoptr(Manifest) before = manifest_load(folder, name);
     if (!before)
         return fail(error, JISR_ERROR_BACKUP_FAILED, "The snapshot of %s is missing from %s.", id, work->path);

@@ -187,7 +187,7 @@ static StoreWork *await_turn(Store *store, const json_t *reach, const Deadline *
 
 void snapshot_drop(StoreWork *work, const char *change_id)
 {
-    g_autofree char *name = claim_name(work, change_id);
+    g_autofree char *name = store_change_name(work, change_id);
     g_autofree char *path = g_strconcat(FOLDER "/", name, NULL);
     unlinkat(work->top, path, 0);
     claim_remove(work, change_id);
@@ -233,7 +233,7 @@ Snapshot *snapshot_take(const Request *request, const View *view, const json_t *
     if (!save_tree(&(Scan){ runner, view, reach, &deadline, known }, work, folder, cache, &manifest, error))
         return NULL;
 
-    g_autofree char *name = claim_name(work, id);
+    g_autofree char *name = store_change_name(work, id);
     g_autoptr(Snapshot) snapshot = snapshot_new(manifest);
     bool kept = linkat(folder, cache, folder, name, 0) == 0 || manifest_save(manifest, work, folder, name, error);
     flush_add(work->flush, folder);

@@ -206,3 +206,8 @@ void store_tidy(Store *store, const json_t *live_chains, const Deadline *deadlin
     store->added = 0;
     retention_apply(work, &store->retention, live_chains);
 }
+
+char *store_change_name(const StoreWork *work, const char *change_id)
+{
+    return g_strconcat(work->gateway_id, ".", change_id, NULL);
+}

@@ -51,3 +51,6 @@ bool store_fail(const StoreWork *work, GError **error);
 /* Applies retention if that is due. `live_chains` are ids whose records stay, whatever their age and size; without
  * the list nothing is dropped. Call it with no work open. */
 void store_tidy(Store *store, const json_t *live_chains, const Deadline *deadline);
+
+/* A name for a change in a folder that all gateways share. */
+char *store_change_name(const StoreWork *work, const char *change_id);

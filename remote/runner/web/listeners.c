@@ -8,11 +8,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static char *identity_of(const struct stat *status)
-{
-    return g_strdup_printf("%lx:%lx", (unsigned long)status->st_dev, (unsigned long)status->st_ino);
-}
-
 static void add_control(GHashTable *controls, const Runner *runner, const char *job_id)
 {
     g_autofree char *path = job_folder_path(runner, job_id);
@@ -20,7 +15,7 @@ static void add_control(GHashTable *controls, const Runner *runner, const char *
     auto_fd int control = folder < 0 ? -1 : job_folder_control(folder);
     struct stat status;
     if (control >= 0 && fstat(control, &status) == 0)
-        g_hash_table_add(controls, identity_of(&status));
+        g_hash_table_add(controls, file_identity(&status));
 }
 
 /* A job's keeper is the one process that has its FIFO open for reading, which shows in the mode of the link. */
@@ -29,7 +24,7 @@ static bool is_keepers(GHashTable *controls, const char *link)
     struct stat status;
     if (lstat(link, &status) < 0 || !(status.st_mode & S_IRUSR) || stat(link, &status) < 0)
         return false;
-    g_autofree char *identity = identity_of(&status);
+    g_autofree char *identity = file_identity(&status);
     return g_hash_table_contains(controls, identity);
 }
 

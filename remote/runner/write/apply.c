@@ -37,11 +37,6 @@ static const char *id_of(const Run *run)
     return field_text_or(run->record->facts, "change_id", "");
 }
 
-static char *open_name(const StoreWork *work, const char *change_id)
-{
-    return g_strconcat(work->gateway_id, ".", change_id, NULL);
-}
-
 static bool needs_mark(const Entry *entry)
 {
     return entry->from || entry->in_place;
@@ -229,7 +224,7 @@ bool apply_record(StoreWork *work, Record *record, const Check *installed, GErro
             return false;
     if (installed->run)
         field_set_flag(record->facts, "checked", true);
-    g_auto(Run) run = { work, record, open_name(work, field_text(record->facts, "change_id")) };
+    g_auto(Run) run = { work, record, store_change_name(work, field_text(record->facts, "change_id")) };
     run.log = record_write(work, work->open, run.name, record, error);
     if (run.log < 0)
         return false;
@@ -308,6 +303,6 @@ bool apply_recover(StoreWork *work, GError **error)
 
 bool apply_is_stuck(const StoreWork *work, const char *change_id)
 {
-    g_autofree char *name = open_name(work, change_id);
+    g_autofree char *name = store_change_name(work, change_id);
     return faccessat(work->open, name, F_OK, 0) == 0;
 }
