@@ -10,6 +10,8 @@
 #define LOCK_WAIT_SECONDS 5
 #define BINARY_CHARSET 63
 #define MYSQL_QUERY_TIMEOUT 3024
+/* Some versions report a packet over the limit as a lost server, and only this state of the NET tells them apart. */
+#define NO_ROOM 1
 /* A last resort: the watch below ends every wait sooner. */
 #define SILENCE_SECONDS 120
 
@@ -93,6 +95,7 @@ static bool read_steps(Mysql *self, Batch *batch, Watch *watch, GError **failure
         Rows rows = rows_begin(&step->caps);
         step->result = rows.result;
         self->connection->net.last_errno = 0;
+        self->connection->net.max_packet_size = step_row_limit(step);
         bool failed = mysql_read_query_result(self->connection);
         MYSQL_RES *result = failed ? NULL : mysql_use_result(self->connection);
         field_set_int(rows.result, "affected", failed || result ? 0 : (gint64)mysql_affected_rows(self->connection));
@@ -101,6 +104,10 @@ static bool read_steps(Mysql *self, Batch *batch, Watch *watch, GError **failure
         if (!whole && field_flag(rows.result, "truncated"))
             return self->session.broken = self->session.running = true;
         unsigned number = mysql_errno(self->connection);
+        if (number == CR_NET_PACKET_TOO_LARGE || (number == CR_SERVER_LOST && self->connection->net.error == NO_ROOM)) {
+            g_clear_error(failure);
+            return session_overflowed(&self->session, step, failure);
+        }
         if ((number >= CR_MIN_ERROR && number <= CR_MAX_ERROR) || number >= CER_MIN_ERROR ||
             number == ER_CONNECTION_KILLED || mysql_more_results(self->connection))
             return false;
@@ -132,7 +139,7 @@ static bool run_batch(Session *session, Batch *batch, const Deadline *deadline, 
     g_cond_clear(&watch.changed);
     g_mutex_clear(&watch.lock);
     session->broken |= watch.fired;
-    if (!whole)
+    if (!whole && !error_is(failure, JISR_ERROR_TOO_LARGE))
         return session_lost(session, deadline, mysql_error(self->connection), error);
     return !failure || fail_with(error, &failure);
 }
@@ -143,9 +150,27 @@ static void close_session(Session *session)
     g_free(session);
 }
 
+/* The library exports this, but no installed header declares it. */
+int ma_pvio_register_callback(my_bool add, void (*callback)(int, MYSQL *, const unsigned char *, size_t));
+
+/* While this thread logs in to a server whose name must be verified. */
+static _Thread_local const char *server_name;
+
+/* Called after each read and write. The library checks a certificate against the host that it dialled, which is our
+ * tunnel, so the server's own name is put in its place before the TLS handshake. */
+static void name_server(G_GNUC_UNUSED int mode, MYSQL *connection, G_GNUC_UNUSED const unsigned char *bytes,
+                        G_GNUC_UNUSED size_t size)
+{
+    if (server_name && connection->host) {
+        free(connection->host);
+        connection->host = strdup(g_steal_pointer(&server_name));
+    }
+}
+
 static void *start_library(G_GNUC_UNUSED void *unused)
 {
     mysql_library_init(0, NULL, NULL);
+    ma_pvio_register_callback(true, name_server);
     return NULL;
 }
 
@@ -160,10 +185,15 @@ static bool log_in(MYSQL *connection, Tunnel *tunnel, const Endpoint *endpoint, 
     mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &(my_bool){ !tunnel->socket && endpoint->tls != TLS_OFF });
     if (tunnel->authority)
         mysql_options(connection, MYSQL_OPT_SSL_CA, tunnel->authority);
+    if (!tunnel->socket && endpoint->tls == TLS_VERIFY_FULL) {
+        server_name = endpoint->host;
+        mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){ true });
+    }
     tunnel_admit(tunnel, deadline);
     bool connected = mysql_real_connect(connection, tunnel->socket ? "localhost" : "127.0.0.1", endpoint->user,
                                         endpoint->password ?: "", endpoint->database, tunnel->port, tunnel->socket,
                                         CLIENT_FOUND_ROWS);
+    server_name = NULL;
     if (!tunnel_shut(tunnel, error))
         return false;
     if (!connected)

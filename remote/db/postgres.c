@@ -5,6 +5,7 @@
 
 #include <libpq-fe.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #define LOCK_WAIT_MS 5000
 #define IDLE_TRANSACTION_MS 60000
@@ -14,13 +15,27 @@ typedef struct {
     PGconn *connection;
     Tunnel *tunnel;
     json_t *types; /* names by oid */
+    gint64 room;   /* for the result that is awaited; negative once it has proved larger */
 } Postgres;
 
-static bool await(Postgres *self, const Deadline *deadline)
+/* libpq does not tell how much it reads. It is no less than the socket's backlog shrinks by. */
+static bool consume(Postgres *self)
 {
+    int before = 0, after = 0;
+    ioctl(self->session.fd, FIONREAD, &before);
+    if (!PQconsumeInput(self->connection))
+        return false;
+    ioctl(self->session.fd, FIONREAD, &after);
+    self->room -= MAX(before - after, 0);
+    return true;
+}
+
+static bool await(Postgres *self, const Step *step, const Deadline *deadline)
+{
+    self->room = step_row_limit(step);
     for (int unsent; (unsent = PQflush(self->connection)) || PQisBusy(self->connection);)
-        if (unsent < 0 || !deadline_poll(deadline, self->session.fd, unsent ? POLLIN | POLLOUT : POLLIN, NULL) ||
-            !PQconsumeInput(self->connection))
+        if (unsent < 0 || self->room < 0 ||
+            !deadline_poll(deadline, self->session.fd, unsent ? POLLIN | POLLOUT : POLLIN, NULL) || !consume(self))
             return false;
     return true;
 }
@@ -60,7 +75,7 @@ static bool read_step(Postgres *self, Step *step, const Deadline *given, GError 
     Deadline deadline = *given;
     gint64 drained = 0;
     PQsetSingleRowMode(self->connection);
-    for (bool first = true; drained < DRAIN_BYTES && await(self, &deadline); first = false) {
+    for (bool first = true; drained < DRAIN_BYTES && await(self, step, &deadline); first = false) {
         PGresult *result = PQgetResult(self->connection);
         if (!result)
             return true;
@@ -98,11 +113,14 @@ static bool postgres_run(Session *session, Batch *batch, const Deadline *deadlin
         whole = PQsendQueryParams(self->connection, batch_step(batch, i)->sql, 0, NULL, NULL, NULL, NULL, 0) &&
                 PQpipelineSync(self->connection);
     for (guint i = 0; whole && i < batch->len; i++) {
-        whole = read_step(self, batch_step(batch, i), deadline, &failure) && await(self, deadline);
+        whole =
+            read_step(self, batch_step(batch, i), deadline, &failure) && await(self, batch_step(batch, i), deadline);
         if (whole)
             PQclear(PQgetResult(self->connection));
         else if (!failure && field_flag(batch_step(batch, i)->result, "truncated"))
             return session->broken = session->running = true;
+        else if (self->room < 0)
+            return session_overflowed(session, batch_step(batch, i), error);
     }
     if (!whole || PQstatus(self->connection) != CONNECTION_OK)
         return session_lost(session, deadline, PQerrorMessage(self->connection), error);

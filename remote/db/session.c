@@ -66,6 +66,20 @@ bool session_lost(Session *session, const Deadline *deadline, const char *detail
     return fail(error, JISR_ERROR_UNREACHABLE, "The connection to the database was lost. Call again. %s", detail);
 }
 
+gint64 step_row_limit(const Step *step)
+{
+    return MAX(ROW_BYTES_MAX, 2 * step->caps.bytes);
+}
+
+bool session_overflowed(Session *session, const Step *step, GError **error)
+{
+    session->broken = session->running = true;
+    return fail(error, JISR_ERROR_TOO_LARGE,
+                "One row holds more than %d MiB. Leave out its large column, or select length(COLUMN) and "
+                "substr(COLUMN, 1, 1000).",
+                (int)(step_row_limit(step) >> 20));
+}
+
 bool session_run(Session *session, Batch *batch, const Deadline *deadline, GError **error)
 {
     if (session->broken)

@@ -7,6 +7,8 @@
 /* After a cap, this much more is read and dropped in the hope of keeping the connection. */
 #define DRAIN_BYTES (256 << 10)
 #define DRAIN_SECONDS 0.1
+/* The client libraries hold a row whole before it can be cut. One is given up past this, or twice its step's bytes. */
+#define ROW_BYTES_MAX (8 << 20)
 #define SESSION_CONNECT_SECONDS 15
 
 typedef struct Session Session;
@@ -67,6 +69,8 @@ void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
 /* For engines. */
+gint64 step_row_limit(const Step *step);
+bool session_overflowed(Session *session, const Step *step, GError **error);
 bool session_lost(Session *session, const Deadline *deadline, const char *detail, GError **error);
 
 /* A host's idle connections. Safe from any thread. */

@@ -110,6 +110,16 @@ export function testReads(engine) {
       assert.deepEqual([rows.length, truncated], [5, true]);
     });
 
+    test('a large value is cut, and a huge one is not fetched', async () => {
+      const filled = (size) => (engine === 'sqlite' ? `printf('%.*c', ${size}, 'x')` : `repeat('x', ${size})`);
+      assert.match((await query(`SELECT ${filled(1e6)}`)).rows[0][0], /^x{16000}\[… 1000000 bytes in all\]$/);
+      // SQLite's values are cut on the target.
+      if (engine === 'sqlite') return;
+      const sql = `SELECT ${Array(8).fill(filled(15e6))}`;
+      assert.match(await world.refused('too_large', 'db_query', { sql }), /substr/);
+      assert.deepEqual((await query('SELECT 1')).rows, [['1']]);
+    });
+
     test('a timeout stops the query on the server', async () => {
       await world.refused('timeout', 'db_query', { sql: ENDLESS, timeout_s: 1 });
       if (RUNNING[engine]) await waitFor('its end', async () => (await db.sql(RUNNING[engine])).trim() === '0');
@@ -145,6 +155,7 @@ export function testReads(engine) {
         foreign_keys.map(({ from, to }) => [from, to]),
         [['orders.user_id', 'users.id']],
       );
+      assert.ok(tables.every(({ bytes }) => bytes >= 4096));
       const one = await world.call('db_schema', { table: 'orders' });
       assert.deepEqual([one.columns.length, one.indexes[0].columns, one.foreign_keys.length], [4, 'id', 1]);
     });

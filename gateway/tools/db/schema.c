@@ -2,6 +2,7 @@
 #include "gateway/tools/db/work.h"
 
 #define SCHEMA_SECONDS 30
+#define MEASURE_SECONDS 2
 
 static void append(json_t *object, const char *key, const char *text, const char *suffix)
 {
@@ -33,25 +34,39 @@ static json_t *links_of(const json_t *rows, const json_t *tables)
     return links;
 }
 
-/* SQLite keeps no estimates, so its tables are counted for as long as that is quick. */
-static void estimate_sqlite(DbWork *work, json_t *tables)
+/* SQLite keeps no estimates, so its tables are measured for as long as that is quick. */
+static void measure_sqlite(DbWork *work, json_t *tables, const char *key, void (*form)(GString *, const char *))
 {
     auto_batch batch = batch_new();
-    g_autoptr(GPtrArray) counted = g_ptr_array_new();
+    g_autoptr(GPtrArray) measured = g_ptr_array_new();
     FOR_JSON(table, tables) {
-        g_autoptr(GString) name = g_string_new(NULL);
-        sql_add_name(name, ENGINE_SQLITE, field_text(table, "name"));
         if (!field_text(table, "columns"))
             continue;
-        g_ptr_array_add(counted, table);
-        batch_add(batch, "SELECT count(*) FROM %s", name->str);
+        g_autoptr(GString) sql = g_string_new(NULL);
+        form(sql, field_text(table, "name"));
+        g_ptr_array_add(measured, table);
+        batch_add(batch, "%s", sql->str);
     }
-    work->deadline = deadline_from(&work->deadline, 2);
-    db_work_finish(work, batch, NULL);
-    for (guint i = 0; i < counted->len; i++)
+    Deadline soon = deadline_from(&work->deadline, MEASURE_SECONDS);
+    session_run(work->session, batch, &soon, NULL);
+    for (guint i = 0; i < measured->len; i++)
         if (json_array_size(batch_rows(batch, i)))
-            field_set_int(counted->pdata[i], "rows",
+            field_set_int(measured->pdata[i], key,
                           g_ascii_strtoll(cell(json_array_get(batch_rows(batch, i), 0), 0), NULL, 10));
+}
+
+static void ask_rows(GString *sql, const char *table)
+{
+    sql_add_name(g_string_append(sql, "SELECT count(*) FROM "), ENGINE_SQLITE, table);
+}
+
+/* With its indexes, as on the other engines. */
+static void ask_bytes(GString *sql, const char *table)
+{
+    g_string_append(sql,
+                    "SELECT sum((SELECT pgsize FROM dbstat('main', 1) s WHERE s.name = m.name)) FROM sqlite_master m "
+                    "WHERE m.rootpage > 0 AND m.tbl_name = ");
+    sql_add_text(sql, ENGINE_SQLITE, table);
 }
 
 static bool describe_all(DbWork *work, json_t *result, GError **error)
@@ -92,8 +107,10 @@ static bool describe_all(DbWork *work, json_t *result, GError **error)
                    : hiding_column(&work->hiding, cell(row, 0), cell(row, 1)) ? " (hidden)"
                                                                               : "");
     json_object_set_new(result, "foreign_keys", links_of(batch_rows(batch, 3), by_name));
-    if (work->engine == ENGINE_SQLITE)
-        estimate_sqlite(work, tables);
+    if (work->engine == ENGINE_SQLITE) {
+        measure_sqlite(work, tables, "rows", ask_rows);
+        measure_sqlite(work, tables, "bytes", ask_bytes);
+    }
     return true;
 }
 
