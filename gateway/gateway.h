@@ -1,5 +1,6 @@
 /* Everything that one gateway process holds. Only one at a time may open a state folder. */
 #pragma once
+#include "base/digest.h"
 #include "chain/bundle.h"
 #include "gateway/settings.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     Remote *remote;
     HostSecrets *secrets;
     struct SessionPool *sessions;
+    Digest no_database; /* the print of application settings that named none; only tools/db/dump.c touches it */
 } Host;
 
 typedef struct Dispatcher Dispatcher;

@@ -21,7 +21,8 @@ for (const engine of ['mysql', 'postgres'])
     const request = 'req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=other -out'.split(' ');
     await world.scratch.output('openssl', [...request, stranger]);
     const url = (query) => `DATABASE_URL="${engine}://app:${DB_PASSWORD}@localhost:${db.port}/shop?${query}"\n`;
-    for (const query of ['', `sslmode=verify-ca&sslrootcert=${db.cert}`]) {
+    const full = `sslmode=verify-full&sslrootcert=${db.cert}`;
+    for (const query of ['', `sslmode=verify-ca&sslrootcert=${db.cert}`, full]) {
       world.write('.env', url(query));
       await answers();
     }
@@ -29,6 +30,8 @@ for (const engine of ['mysql', 'postgres'])
       world.write('.env', url(query));
       await world.refused('unreachable', 'db_query', { sql: 'SELECT 1' });
     }
+    world.write('.env', url(full).replace('localhost', '127.0.0.1'));
+    assert.match(await world.refused('unreachable', 'db_query', { sql: 'SELECT 1' }), /certificate/);
 
     const network = { Networks: { shop: { Aliases: ['db'], IPAddress: '127.0.0.1' } } };
     const inspected = JSON.stringify([{ Name: '/shop-db-1', NetworkSettings: network }]);
@@ -51,4 +54,27 @@ test("SQLite's side files belong to the database's owner", needsRoot, async () =
     files.map((name) => statSync(join(folder, name)).uid),
     [65534, 65534, 65534],
   );
+});
+
+test('a command on a host without a database is one round trip, until one appears', needsEngine.sqlite, async (t) => {
+  const bare = await startWorld({ relay: true });
+  t.after(() => bare.close());
+  const chain_id = await bare.chain({ scope: ['shell', `path:${bare.root}`] });
+  const run = () => bare.call('shell_run', { chain_id, command: 'echo ran >>runs', again: true });
+  let runs = 0;
+  for (const settings of [null, 'APP_NAME=shop\n']) {
+    if (settings) bare.write('.env', settings);
+    const costs = [];
+    for (let i = 0; i < 4; i++, runs++) {
+      const earlier = bare.relay.turns;
+      await run();
+      costs.push(bare.relay.turns - earlier);
+    }
+    assert.ok(Math.min(...costs) <= 2, `turns: ${costs}`);
+  }
+  const db = await startDatabase(bare.scratch, 'sqlite');
+  await db.sql('CREATE TABLE t (n);');
+  bare.write('.env', db.env());
+  assert.ok((await run()).dump.size > 0);
+  assert.equal(bare.read('runs'), 'ran\n'.repeat(runs + 1));
 });

@@ -1,5 +1,7 @@
 #include "gateway/tools/db/discover.h"
 
+#include "remote/wire/appenv.h"
+
 #define INSPECT_BYTES_MAX (8 << 20)
 
 static EnvDialect dialect_of(const HostSettings *settings, const json_t *found)
@@ -18,10 +20,17 @@ static const char *configured_container(const Call *call, const Endpoint *endpoi
 
 Endpoint *endpoint_discover(Call *call, EndpointRole role, GError **error)
 {
+    Digest unused;
+    return endpoint_discover_with_print(call, role, &unused, error);
+}
+
+Endpoint *endpoint_discover_with_print(Call *call, EndpointRole role, Digest *ret_print, GError **error)
+{
     const HostSettings *settings = call->host->settings;
     json_auto_t *args = json_pack("{s:s*}", "path", settings->app_env);
     g_autoptr(GBytes) text = NULL;
     json_auto_t *found = call_read(call, "app_env", args, NULL, &text, error);
+    g_strlcpy(ret_print->hex, field_text_or(found, "print", APP_ENV_ABSENT), sizeof ret_print->hex);
     if (!found)
         return NULL;
     g_autofree char *path = g_canonicalize_filename(field_text_or(found, "path", "/"), "/");

@@ -7,6 +7,7 @@
 #include "gateway/tools/dispatch.h"
 #include "gateway/tools/shell/job.h"
 #include "remote/db/dumper.h"
+#include "remote/wire/appenv.h"
 
 #define DUMP_SECONDS (6 * 3600)
 /* A write is not begun with less of the call left than this. */
@@ -137,6 +138,31 @@ static json_t *refuse_early(const json_t *dump, GError **error)
                      field_text(dump, "job_id"));
 }
 
+static GMutex no_database_lock;
+
+static void note_no_database(Host *host, const Digest *print)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&no_database_lock);
+    host->no_database = *print;
+}
+
+json_t *dump_waiver(const Call *call)
+{
+    const Host *host = call->host;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&no_database_lock);
+    return *host->no_database.hex
+               ? json_pack("{s:s*, s:s}", "path", host->settings->app_env, "print", host->no_database.hex)
+               : NULL;
+}
+
+bool dump_waiver_lapsed(const Call *call, const GError *failure)
+{
+    bool lapsed = error_is(failure, JISR_ERROR_CONFLICT) && strstr(failure->message, APP_ENV_CHANGED);
+    if (lapsed)
+        note_no_database(call->host, &(Digest){ "" });
+    return lapsed;
+}
+
 json_t *dump_before(Call *call, DumpNeed need, GError **error)
 {
     if (!call->chain || call->dry_run || scope_covers(call->chain->scope, "db:skip-backup"))
@@ -146,15 +172,19 @@ json_t *dump_before(Call *call, DumpNeed need, GError **error)
         return !earlier ? NULL : field_is(earlier, "state", "pending") ? refuse_early(earlier, error) : json_null();
 
     g_autoptr(GError) problem = NULL;
-    g_autoptr(Endpoint) endpoint = endpoint_discover(call, ENDPOINT_DATABASE, &problem);
+    Digest print;
+    g_autoptr(Endpoint) endpoint = endpoint_discover_with_print(call, ENDPOINT_DATABASE, &print, &problem);
     json_auto_t *made = endpoint ? dump_aside(call, endpoint, &problem) : NULL;
     if (made)
         return field_text(made, "job_id") || deadline_seconds_left(&call->deadline) < WRITE_SECONDS
                    ? refuse_early(made, error)
                    : g_steal_pointer(&made);
     /* An owner who has named the keys has a database, though one of them is missing. */
-    if (error_is(problem, JISR_ERROR_NOT_FOUND) && (endpoint || !call->host->settings->db_keys[0]))
+    if (error_is(problem, JISR_ERROR_NOT_FOUND) && (endpoint || !call->host->settings->db_keys[0])) {
+        if (!endpoint)
+            note_no_database(call->host, &print);
         return json_null();
+    }
     if (!endpoint && (error_is(problem, JISR_ERROR_UNREACHABLE) || error_is(problem, JISR_ERROR_TIMEOUT))) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return NULL;

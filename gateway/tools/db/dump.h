@@ -16,4 +16,11 @@ typedef enum {
  * the dump fails or is still under way, so must the write. */
 json_t *dump_before(Call *call, DumpNeed need, GError **error);
 
+/* Saves a command the round trip of dump_before on a host that had no database when last asked. Returns the "app_env"
+ * that makes "command_run" fail if that may no longer hold, or NULL if dump_before must be called. */
+json_t *dump_waiver(const Call *call);
+
+/* Whether that is the failure. If so the waiver is forgotten. */
+bool dump_waiver_lapsed(const Call *call, const GError *failure);
+
 extern const ChangeKind change_kind_dump;

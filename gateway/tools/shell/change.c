@@ -71,17 +71,40 @@ static void explain(json_t *result, const json_t *fence)
     field_set_text(result, "sandbox", text->str);
 }
 
-json_t *change_run(Call *call, const ChangeCommand *command, GError **error)
+static json_t *launch(Call *call, const ChangeCommand *command, json_t *waiver, GError **error)
 {
-    json_auto_t *dump = command->no_dump ? json_null() : dump_before(call, DUMP_ONCE, error);
-    if (!dump)
-        return NULL;
     json_auto_t *args = args_of(call, command);
+    if (waiver)
+        json_object_set(args, "app_env", waiver);
     JobTerms terms = command->terms;
     terms.timeout_s = terms.timeout_s ?: terms.background ? JOB_SECONDS_LIMIT : CHANGE_SECONDS_DEFAULT;
-    json_auto_t *result = job_run(call, "command_run", args, command->input, &terms, error);
+    return job_run(call, "command_run", args, command->input, &terms, error);
+}
+
+static json_t *launch_after_dump(Call *call, const ChangeCommand *command, GError **error)
+{
+    json_auto_t *waiver = dump_waiver(call);
+    if (waiver) {
+        g_autoptr(GError) failure = NULL;
+        json_t *result = launch(call, command, waiver, &failure);
+        if (result)
+            return result;
+        if (!dump_waiver_lapsed(call, failure)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+    }
+    json_auto_t *dump = dump_before(call, DUMP_ONCE, error);
+    json_t *result = dump ? launch(call, command, NULL, error) : NULL;
     if (json_is_object(dump))
         json_object_set(result, "dump", dump);
+    return result;
+}
+
+json_t *change_run(Call *call, const ChangeCommand *command, GError **error)
+{
+    json_auto_t *result =
+        command->no_dump ? launch(call, command, NULL, error) : launch_after_dump(call, command, error);
     if (!result || field_text(result, "job_id"))
         return g_steal_pointer(&result);
     const json_t *after = json_object_get(result, "after");

@@ -1,4 +1,6 @@
 /* Hands the gateway the application's settings file, which no tool may read. The gateway keeps it in memory. */
+#include "remote/wire/appenv.h"
+#include "base/digest.h"
 #include "base/fd.h"
 #include "remote/runner/access/rules.h"
 #include "remote/runner/db/db.h"
@@ -65,11 +67,10 @@ static char *find_file(const View *view, const char *named, GError **error)
                      view_cwd(view));
 }
 
-json_t *op_app_env(Request *request, GError **error)
+/* Returns {"path", "dialect"?, "print"}. */
+static json_t *read_settings(const View *view, const char *named, GByteArray *text, GError **error)
 {
-    g_autoptr(View) view = view_open(request->runner->rules, error);
-    g_autofree char *path = view ? find_file(view, field_text(request->args, "path"), error) : NULL;
-    g_autoptr(GByteArray) text = g_byte_array_new();
+    g_autofree char *path = find_file(view, named, error);
     if (!path || !append_file(text, view, path, error))
         return NULL;
     g_autofree char *folder = g_path_get_dirname(path);
@@ -83,12 +84,35 @@ json_t *op_app_env(Request *request, GError **error)
         if (exists(folder, symfony_layers[i]) && !append_file(text, view, layer, error))
             return NULL;
     }
+    g_autofree char *all = g_strdup_printf("%s %s %s", digest_of(text->data, text->len).hex, dialect ?: "", path);
+    json_t *found = json_pack("{s:s*, s:s}", "dialect", dialect, "print", digest_of_text(all).hex);
+    field_set_text(found, "path", path);
+    return found;
+}
+
+bool app_env_check(const View *view, const json_t *expected, GError **error)
+{
+    if (!expected)
+        return true;
+    g_autoptr(GByteArray) text = g_byte_array_new();
+    g_autoptr(GError) problem = NULL;
+    json_auto_t *found = read_settings(view, field_text(expected, "path"), text, &problem);
+    const char *print = error_is(problem, JISR_ERROR_NOT_FOUND) ? APP_ENV_ABSENT : field_text(found, "print");
+    return (print && field_is(expected, "print", print)) || fail(error, JISR_ERROR_CONFLICT, APP_ENV_CHANGED);
+}
+
+json_t *op_app_env(Request *request, GError **error)
+{
+    g_autoptr(View) view = view_open(request->runner->rules, error);
+    g_autoptr(GByteArray) text = g_byte_array_new();
+    json_t *reply = view ? read_settings(view, field_text(request->args, "path"), text, error) : NULL;
+    if (!reply)
+        return NULL;
     json_t *sockets = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(usual_sockets); i++)
         if (exists("/", usual_sockets[i]))
             json_array_append_new(sockets, json_string(usual_sockets[i]));
     request->reply_body = g_byte_array_free_to_bytes(g_steal_pointer(&text));
-    json_t *reply = json_pack("{s:s*, s:o}", "dialect", dialect, "sockets", sockets);
-    field_set_text(reply, "path", path);
+    json_object_set_new(reply, "sockets", sockets);
     return reply;
 }

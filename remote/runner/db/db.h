@@ -1,13 +1,17 @@
 /* The runner's share of database work. The gateway's clients speak to servers through "connect". */
 #pragma once
+#include "remote/runner/access/rules.h"
 #include "remote/runner/op.h"
 
 /* {"host", "port"} or {"socket"}: attaches a connection, for remote_stream_open. */
 json_t *op_connect(Request *request, GError **error);
 
-/* {"path"?}: the application's settings file, as the body, and {"path", "dialect"?, "sockets"[]}: what the files
- * around it suggest, and which of the engines' usual sockets exist. */
+/* {"path"?}: the application's settings file, as the body, and {"path", "dialect"?, "sockets"[], "print"}: what the
+ * files around it suggest, which of the engines' usual sockets exist, and a digest of the settings. */
 json_t *op_app_env(Request *request, GError **error);
+
+/* Fails with APP_ENV_CHANGED unless the settings are as `expected`, which is {"path"?, "print"} or NULL, says. */
+bool app_env_check(const View *view, const json_t *expected, GError **error);
 
 /* {"path"}: attaches a process that serves that database. sqlite_main is that process. */
 json_t *op_sqlite(Request *request, GError **error);

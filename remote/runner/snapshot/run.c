@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "remote/runner/access/place.h"
+#include "remote/runner/db/db.h"
 #include "remote/runner/job/job.h"
 #include "remote/runner/process/exec.h"
 #include "remote/runner/snapshot/fence.h"
@@ -130,7 +131,8 @@ static bool prepare(Plan *plan, GError **error)
     json_auto_t *facts = json_pack("{s:b}", "unconfined", unconfined);
     plan->env = json_copy(json_object_get(args, "env")) ?: json_object();
     plan->view = view_open(request->runner->rules, error);
-    return plan->view && (unconfined || check_sandbox(request->runner, error)) && choose_account(plan, error) &&
+    return plan->view && app_env_check(plan->view, json_object_get(args, "app_env"), error) &&
+           (unconfined || check_sandbox(request->runner, error)) && choose_account(plan, error) &&
            (plan->job = job_plan(request, field_text_or(args, "title", ""), finisher, error)) &&
            (plan->reach =
                 reach_new(request->runner, plan->view, request->permit, json_object_get(args, "paths"), error)) &&

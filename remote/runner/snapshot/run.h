@@ -4,8 +4,9 @@
 #include "remote/runner/process/hooks.h"
 
 /* "command_run" takes {"argv"[] | "script"; "job"; "title"; "cwd"; "env"; "user"; "limit"; "paths"[]; "unconfined";
- * "files": see Fence; "live_chains"} with the input as its body. It answers as exec_reply does, and once the command
- * has ended "after" is what snapshot_finish returns, with "fence", which describes the confinement.
+ * "files": see Fence; "app_env": see app_env_check; "live_chains"} with the input as its body. It answers as exec_reply
+ * does, and once the command has ended "after" is what snapshot_finish returns, with "fence", which describes the
+ * confinement.
  *
  * "command_settle" {"change_id", "void"?: it never ran} completes the record of a job that is over, if its keeper
  * could not, and answers as snapshot_finish does.
