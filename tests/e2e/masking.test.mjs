@@ -37,6 +37,12 @@ test('known values and hidden rows are masked in both forms, and ordinary text s
   }
 });
 
+test('a translation of the login page is neither hidden nor a source of secrets', async () => {
+  const content = '{ "password": "Passwort" }';
+  world.write('lang/de/auth.json', content);
+  assert.equal((await world.call('file_read', { path: 'lang/de/auth.json' })).content, content);
+});
+
 test('a secret is masked from the moment that it is saved, and after it has been replaced', async () => {
   world.write('copy.txt', 'first-made-up-value second-made-up-value third-made-up-value');
   const copy = async () => (await world.call('file_read', { path: 'copy.txt' })).content;

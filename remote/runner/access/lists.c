@@ -20,6 +20,8 @@ static const char *const built_in[] = {
     "wp-config*", "**/bootstrap/cache/config.php", "**/app/etc/env.php", "auth.json", ".git-credentials", ".my.cnf",
     ".mylogin.cnf", ".pgpass", ".netrc", ".npmrc", ".pypirc", ".htpasswd", ".aws", "**/.docker/config.json",
     "**/.kube/config",
+    /* Translations of the login page, whose "password" is only a word */
+    "!**/lang/**/auth.json", "!**/locales/**/auth.json", "!**/i18n/**/auth.json",
     /* Copies that editors and people leave */
     "..env*", "#.env*", ".wp-config*", "#wp-config*", "*.pem~", "*.key~", "*.pem.bak", "*.key.bak", "*.pem.old",
     "*.key.old",
