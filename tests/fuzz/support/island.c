@@ -10,6 +10,7 @@
 
 /* The Makefile's --wrap flags lead here. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 #define STAND_IN(name) __typeof__(name) no_##name __asm__("__wrap_" #name)
 STAND_IN(remote_call);
 STAND_IN(remote_stream_open);
@@ -38,6 +39,7 @@ int no_fetch_connect(const Fetch *fetch, const Deadline *deadline, char **ret_ad
     error_set(error, NOWHERE);
     return -1;
 }
+/* NOLINTEND(misc-unused-parameters) */
 
 static void forbid_sockets(void)
 {
@@ -50,7 +52,8 @@ static void forbid_sockets(void)
 
 static char *folder;
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int kind,
+                        G_GNUC_UNUSED struct FTW *place)
 {
     return remove(path);
 }
