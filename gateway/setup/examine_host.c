@@ -1,6 +1,7 @@
 #include "gateway/exposed.h"
 #include "gateway/setup/finding.h"
 #include "gateway/tools/call.h"
+#include "gateway/tools/db/discover.h"
 #include "gateway/tools/dispatch.h"
 #include "gateway/tools/redis/server.h"
 
@@ -57,21 +58,19 @@ static char *probe_data(Call *call, GError **error)
     return exposed ? g_strdup("No readable file looks like an export, a dump or a database.") : NULL;
 }
 
-/* Takes `args`. A host need not have such a server. */
+/* Takes `args`. */
 static char *probe_server(Call *call, const char *tool, json_t *args, GError **error)
 {
     json_auto_t *all = args;
     field_set_text(all, "host", call->host->name);
-    g_autoptr(GError) why = NULL;
-    json_auto_t *result = dispatch(call->gateway, call->who, tool, all, &call->deadline, &why);
-    if (result || error_is(why, JISR_ERROR_NOT_FOUND))
-        return g_strdup(result ? "It answers." : NONE_NAMED);
-    g_propagate_error(error, g_steal_pointer(&why));
-    return NULL;
+    json_auto_t *result = dispatch(call->gateway, call->who, tool, all, &call->deadline, error);
+    return result ? g_strdup("It answers.") : NULL;
 }
 
 static char *probe_database(Call *call, GError **error)
 {
+    if (endpoint_is_unnamed(call, ENDPOINT_DATABASE_READER))
+        return g_strdup(NONE_NAMED);
     return probe_server(call, "db_query", json_pack("{s:s}", "sql", "SELECT 1"), error);
 }
 

@@ -106,6 +106,12 @@ test('doctor names the fix for each fault', async () => {
   chmodSync(sshd.key, 0o600);
 });
 
+test('doctor does not take a database that it cannot find for none at all', async () => {
+  world.write('lost.env', 'DATABASE_URL=sqlite:///lost.sqlite\n');
+  assert.match(await failures({ MAIN_APP_ENV: world.path('lost.env') }), /^main database: .*lost\.sqlite/);
+  assert.match(await failures({ MAIN_APP_ENV: world.path('mistyped.env') }), /^main database: .*mistyped\.env/);
+});
+
 test('doctor sees a proxy that redirects', async (t) => {
   const proxy = createServer((request, response) => response.writeHead(301, { location: '/elsewhere' }).end());
   const port = await freePort();

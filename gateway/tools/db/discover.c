@@ -69,6 +69,10 @@ bool endpoint_reach(Call *call, Endpoint *endpoint, const char *container, GErro
 bool endpoint_is_unnamed(Call *call, EndpointRole role)
 {
     g_autoptr(GError) problem = NULL;
-    g_autoptr(Endpoint) endpoint = endpoint_discover(call, role, &problem);
-    return endpoint ? endpoint->assumed : error_is(problem, JISR_ERROR_NOT_FOUND);
+    Digest print;
+    g_autoptr(Endpoint) endpoint = endpoint_discover_with_print(call, role, &print, &problem);
+    /* A file or a key that the owner named, and that is not there, is a fault. */
+    const HostSettings *settings = call->host->settings;
+    bool expected = g_str_equal(print.hex, APP_ENV_ABSENT) ? settings->app_env : settings->db_keys[0];
+    return endpoint ? endpoint->assumed : error_is(problem, JISR_ERROR_NOT_FOUND) && !expected;
 }
