@@ -240,7 +240,7 @@ static void test_write_is_not_retried(Fixture *f, const void *data G_GNUC_UNUSED
 
 static bool has_started(void *f)
 {
-    return marked(f, "started ");
+    return marked(f, "started ") || marked(f, "started cancelled");
 }
 
 static void test_cancel_reaches_the_op(Fixture *f, const void *data G_GNUC_UNUSED)
