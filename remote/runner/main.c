@@ -8,6 +8,7 @@
 #include "remote/runner/serve.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -88,6 +89,8 @@ static const struct {
 int main(int argc, char **argv)
 {
     json_object_seed(0);
+    /* Each arena keeps the most that it ever held, and by default there are eight for each core. */
+    mallopt(M_ARENA_MAX, (int)g_get_num_processors());
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
         if (argc != verbs[i].arguments + 2 || !g_str_equal(argv[1], verbs[i].name))
             continue;
