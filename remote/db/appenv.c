@@ -104,6 +104,10 @@ static bool find_bounds(Reader *reader, const DotenvEntry *entry, const char *te
     size_t size = entry->problem ? strcspn(start, "\r\n") : entry->end - entry->start;
     if (reader->habits & HASH_ENDS)
         size = MIN(size, strcspn(start, "#"));
+    /* What is left of a URL that is cut inside its password would pass for a host and port, and be shown. */
+    if (start[size] == '#' && start[size - 1] != ' ' && g_strstr_len(start, (gssize)size, "://") &&
+        memchr(start + size, '@', strcspn(start + size, " \t\r\n")))
+        return false;
     reader->at = start;
     reader->end = start + size;
     return (reader->habits & BARE_BLANKS) || strcspn(start, " \t") >= size;
@@ -236,8 +240,8 @@ bool app_env_get(const AppEnv *env, const char *key, const char **ret_value, GEr
                     key, env->path);
     if (json_is_null(value))
         return fail(error, JISR_ERROR_INVALID,
-                    "%s in %s is not a value that its dialect (%s) accepts. Look at its quotes, blanks and "
-                    "backslashes, or correct the host's APP_DIALECT setting.",
+                    "%s in %s is not a value that its dialect (%s) accepts. Look at its quotes, blanks, backslashes "
+                    "and any #, or correct the host's APP_DIALECT setting.",
                     key, env->path, env_dialect_names[env->dialect]);
     const char *text = json_string_value(value);
     bool laravel = text && env->dialect == ENV_PHP;

@@ -78,3 +78,10 @@ test('a command on a host without a database is one round trip, until one appear
   assert.ok((await run()).dump.size > 0);
   assert.equal(bare.read('runs'), 'ran\n'.repeat(runs + 1));
 });
+
+test('no part of a password is shown when an unquoted # cuts a URL short', async () => {
+  world.write('package.json', '{}');
+  world.write('.env', 'DATABASE_URL=mysql://127.0.0.1:00001#rest@127.0.0.1:1/shop\n');
+  const refusal = await world.refused('invalid', 'db_query', { sql: 'SELECT 1' });
+  assert.match(refusal, /DATABASE_URL.*any #/);
+});
