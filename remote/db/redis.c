@@ -5,11 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <hiredis/hiredis.h>
+#include <malloc.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 
 #define CHUNK_BYTES (64 << 10)
+/* After so many commands the heap is left with many small holes, which malloc does not give back unasked. */
+#define COMMANDS_WORTH_A_TRIM 10000
 
 #if HIREDIS_MAJOR >= 1
 typedef size_t ElementCount;
@@ -25,6 +28,7 @@ struct Redis {
     redisReader *reader;
     GString *output;
     size_t sent;
+    size_t commands; /* in all */
     size_t awaited;  /* replies */
     size_t greeting; /* how many of the first are to our own commands */
     bool logs_in;    /* the very first is to AUTH */
@@ -126,6 +130,8 @@ void redis_close(Redis *redis)
     remote_stream_free(redis->stream);
     redisReaderFree(redis->reader);
     g_string_free(redis->output, true);
+    if (redis->commands > COMMANDS_WORTH_A_TRIM)
+        malloc_trim(0);
     g_free(redis);
 }
 
@@ -144,6 +150,7 @@ void redis_queue(Redis *redis, const json_t *words)
     g_string_append_len(redis->output, command, size);
     redisFreeCommand(command);
     redis->awaited++;
+    redis->commands++;
 }
 
 void redis_queuef(Redis *redis, const char *pattern, ...)

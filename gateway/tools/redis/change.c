@@ -226,10 +226,10 @@ typedef struct {
 
 static void undo_clear(Undo *undo)
 {
-    redis_server_clear(&undo->server);
     json_decref(undo->history);
     json_decref(undo->images);
     json_decref(undo->ids);
+    redis_server_clear(&undo->server);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Undo, undo_clear)
 

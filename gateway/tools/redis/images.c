@@ -7,6 +7,8 @@
 /* The format's version and a checksum. */
 #define DUMP_TRAILER_BYTES 10
 #define HOLDS_BYTES 200
+/* The replies take more memory than the states that are made of them. */
+#define KEYS_TO_A_READING 2500
 
 /* Any other type is known by its dump. */
 static const struct Reading {
@@ -163,6 +165,26 @@ static json_t *watch_and_measure(RedisServer *server, json_t *images, GError **e
     return bytes <= IMAGES_BYTES_LIMIT || refuse_large(error) ? g_steal_pointer(&replies) : NULL;
 }
 
+/* Sets the "before" of the images from `first` on, as many as one reading takes. `room` is in bytes of dumps. */
+static bool read_some(RedisServer *server, const GPtrArray *images, size_t first, const json_t *facts, gint64 *room,
+                      GError **error)
+{
+    size_t end = MIN(first + KEYS_TO_A_READING, images->len);
+    for (size_t at = first; at < end; at++)
+        state_queue(server->redis, images->pdata[at], redis_word(facts, 4 * at + 2));
+    g_autoptr(GError) problem = NULL;
+    json_auto_t *replies = redis_exchange(server->redis, IMAGES_TRAFFIC_LIMIT, &problem);
+    if (!replies)
+        return error_is(problem, JISR_ERROR_TOO_LARGE) ? refuse_large(error) : fail_with(error, &problem);
+    for (size_t at = first; at < end; at++) {
+        json_t *state = state_from(replies, STATE_REPLIES * (at - first), redis_word(facts, 4 * at + 2), error);
+        if (json_object_set_new(images->pdata[at], "before", state) < 0)
+            return false;
+        *room -= (gint64)json_string_length(json_object_get(state, "dump"));
+    }
+    return *room >= 0 || refuse_large(error);
+}
+
 bool images_capture(RedisServer *server, json_t *images, GError **error)
 {
     if (json_object_size(images) == 0)
@@ -171,21 +193,13 @@ bool images_capture(RedisServer *server, json_t *images, GError **error)
         images_check_count(json_object_size(images), error) ? watch_and_measure(server, images, error) : NULL;
     if (!facts)
         return false;
-    size_t at = 0;
+    g_autoptr(GPtrArray) list = g_ptr_array_new();
     FOR_IMAGES(image, images)
-    state_queue(server->redis, image, redis_word(facts, 4 * at++ + 2));
-    g_autoptr(GError) problem = NULL;
-    json_auto_t *replies = redis_exchange(server->redis, IMAGES_TRAFFIC_LIMIT, &problem);
-    if (!replies)
-        return error_is(problem, JISR_ERROR_TOO_LARGE) ? refuse_large(error) : fail_with(error, &problem);
-    at = 0;
-    FOR_IMAGES(image, images)
-    {
-        json_t *state = state_from(replies, STATE_REPLIES * at, redis_word(facts, 4 * at + 2), error);
-        if (json_object_set_new(image, "before", state) < 0)
+    g_ptr_array_add(list, image);
+    gint64 room = IMAGES_TRAFFIC_LIMIT / 2;
+    for (size_t first = 0; first < list->len; first += KEYS_TO_A_READING)
+        if (!read_some(server, list, first, facts, &room, error))
             return false;
-        at++;
-    }
     return true;
 }
 

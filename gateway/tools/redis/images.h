@@ -25,7 +25,7 @@ json_t *image_key(const json_t *image);
 bool images_check_count(size_t count, GError **error);
 
 /* Watches the keys, so that a later EXEC fails if anyone touches one, and sets each image's "before" to what it holds
- * now. Two round trips. */
+ * now. Two round trips, and more for thousands of keys. */
 bool images_capture(RedisServer *server, json_t *images, GError **error);
 
 /* Queues the reading of a key that is expected to be absent or of this type, and makes a state of the replies. */

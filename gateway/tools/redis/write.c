@@ -68,8 +68,9 @@ static json_t *capture(RedisServer *server, const RedisRequest *request, GError 
         !(g_str_equal(request->command->name, "FLUSHALL") ? add_databases(server, images, error)
                                                           : add_database(server, server->db, images, error)))
         return NULL;
+    json_auto_t *absent = json_object();
     FOR_IMAGES(image, request->command->flags & REDIS_DELETES ? images : NULL)
-    json_object_set_new(image, "after", json_object());
+    json_object_set(image, "after", absent);
     return images_capture(server, images, error) ? g_steal_pointer(&images) : NULL;
 }
 
