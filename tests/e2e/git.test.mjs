@@ -256,6 +256,28 @@ test('a commit takes an edit of the same size, made in the second that the index
   assert.equal(site.git('show', 'HEAD:a.txt'), 'two');
 });
 
+test("a deploy tool's bare repository gives away neither its history nor its remote's token", async () => {
+  const site = create({ 'old.key': secret() });
+  async function objectsOf(store) {
+    const command = `cd $TMPDIR && mkdir refs && echo ref: refs/heads/main >HEAD && export HOME=$TMPDIR &&
+      GIT_OBJECT_DIRECTORY=${world.path(store)}/objects git --git-dir=. cat-file --batch --batch-all-objects`;
+    return (await world.call('shell_read', { command })).stdout;
+  }
+  create({ 'a.txt': 'plain words' }).git('clone', '--bare', '--no-hardlinks', '.', world.path('deploy/control'));
+  assert.match(await objectsOf('deploy/control'), /plain words/);
+
+  for (const bare of ['deploy/repo', 'deploy/site.git']) {
+    site.git('clone', '--bare', '--no-hardlinks', '.', world.path(bare));
+    assert.doesNotMatch(await objectsOf(bare), new RegExp(CANARY));
+    open(world.path(bare)).git('repack', '-adq');
+    assert.doesNotMatch(await objectsOf(bare), new RegExp(CANARY));
+    await world.refused('hidden', 'file_read', { path: `${bare}/config` });
+    await world.call('file_read', { path: `${bare}/HEAD` });
+  }
+  world.write('checkout/repo/config/app.php', '<?php\n');
+  await world.call('file_read', { path: 'checkout/repo/config/app.php' });
+});
+
 test('a commit takes tracked changes and named files, never a hidden one, and can be undone', async () => {
   const { git, put, write, declined } = create({ 'a.txt': '1\n', 'gone.txt': 'x\n', 'old.key': secret() });
   const start = git('rev-parse', 'HEAD');

@@ -16,6 +16,9 @@ static const char *const built_in[] = {
     "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "!id_*.pub", "ssh_host_*_key", ".ssh",
     /* History, which holds every secret that was ever committed or typed */
     ".git", ".*_history",
+    /* The same in a bare repository, whose hooks stay open. Capistrano and Deployer call theirs "repo". */
+    "**/*.git/objects/", "**/*.git/config", "**/repo/objects/pack/", "**/repo/objects/[0-9a-f][0-9a-f]/",
+    "**/repo/config", "!**/repo/config/",
     /* Credentials, and their compiled copies */
     "wp-config*", "**/bootstrap/cache/config.php", "**/app/etc/env.php", "auth.json", ".git-credentials", ".my.cnf",
     ".mylogin.cnf", ".pgpass", ".netrc", ".npmrc", ".pypirc", ".htpasswd", ".aws", "**/.docker/config.json",
