@@ -118,6 +118,7 @@ test('a legacy client gets 200 for an unknown method, 202 for a notification, an
 
 test('the tool list is small and keeps to the schema forms that every client accepts', async () => {
   const listing = await world.rpc('tools/list');
+  assert.equal(listing.tools.length, 40);
   assert.ok(Buffer.byteLength(JSON.stringify(listing)) < 24_000);
 
   function lint(schema, where) {

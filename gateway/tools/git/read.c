@@ -15,7 +15,7 @@ static json_t *git_read(Call *call, GError **error)
 const Tool tool_git_read = {
     .name = "git_read",
     .title = "Read a git repository",
-    .summary = "Read a repository. ref: a commit, A..B, or for show REV:path. Hidden files are left out.",
+    .summary = "ref: a commit, A..B, or for show REV:path. Hidden files are left out.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST,
     .params = PARAMS(

@@ -142,8 +142,7 @@ static json_t *host_info(Call *call, GError **error)
 const Tool tool_host_info = {
     .name = "host_info",
     .title = "Look at a host",
-    .summary = "Start here. Problems first; then hosts, roots, project, time, load, disks, processes, ports, services "
-               "and sites.",
+    .summary = "Start here. Problems first; then hosts, roots, time, load, disks, ports, services, sites.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST,
     .params = PARAMS({ "timezone", PARAM_TEXT, OPTIONAL, "Also tell the time there: Asia/Riyadh, UTC or +03:00." }),

@@ -8,8 +8,7 @@ static json_t *config_check(Call *call, GError **error)
 const Tool tool_config_check = {
     .name = "config_check",
     .title = "Check a configuration",
-    .summary = "Validate a config or source file, or without `path` the host's own. Writes are checked this way "
-               "anyway.",
+    .summary = "Validate a file, or without `path` the host's own config. Writes are checked anyway.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST,
     .params = PARAMS({ "kind", PARAM_TEXT, REQUIRED, "The validator. php takes source, php.ini and FPM's files.",

@@ -14,7 +14,7 @@ static json_t *docker_read(Call *call, GError **error)
 const Tool tool_docker_read = {
     .name = "docker_read",
     .title = "Look at containers",
-    .summary = "Docker containers. logs and inspect need `container`; inspect masks the environment.",
+    .summary = "logs and inspect need `container`; inspect masks the environment.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST,
     .params =
@@ -61,8 +61,8 @@ static json_t *docker_write(Call *call, GError **error)
 const Tool tool_docker_write = {
     .name = "docker_write",
     .title = "Control a container",
-    .summary = "start, stop, restart (scope container:NAME). exec `command`, or compose_up to recreate it from its "
-               "compose file (scope exec:NAME).",
+    .summary =
+        "start, stop, restart (scope container:NAME); exec `command`, or compose_up to recreate it (scope exec:NAME).",
     .effect = EFFECT_WRITE,
     .flags = TOOL_HOST | TOOL_SLOW,
     .params = PARAMS({ "action", PARAM_TEXT, REQUIRED, "What to do. It cannot be undone.",

@@ -11,8 +11,8 @@ static json_t *service_read(Call *call, GError **error)
 const Tool tool_service_read = {
     .name = "service_read",
     .title = "Look at services",
-    .summary = "systemd units: list, or one unit's status or journal. nginx_sites: names, files, roots, upstreams. "
-               "php: version, modules, FPM.",
+    .summary =
+        "systemd units: list, or one's status or journal. nginx_sites: files, roots, upstreams. php: modules, FPM.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST,
     .params = PARAMS({ "action", PARAM_TEXT, REQUIRED, "What to show. log_read can filter a journal.",
@@ -35,8 +35,7 @@ static json_t *service_write(Call *call, GError **error)
 const Tool tool_service_write = {
     .name = "service_write",
     .title = "Start, stop or reload a service",
-    .summary =
-        "Control a systemd unit (scope service:UNIT). Validates its config first; `ok` says whether it stayed up.",
+    .summary = "Control a systemd unit (scope service:UNIT). Validates first; `ok` says whether it stayed up.",
     .effect = EFFECT_WRITE,
     .flags = TOOL_HOST | TOOL_SLOW,
     .params = PARAMS({ "action", PARAM_TEXT, REQUIRED, "What to do. It cannot be undone.",

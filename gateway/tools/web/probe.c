@@ -64,7 +64,7 @@ static json_t *tls_check(Call *call, GError **error)
 const Tool tool_tls_check = {
     .name = "tls_check",
     .title = "Check a certificate",
-    .summary = "A site's TLS certificate: days left, names, issuer, and whether it verifies.",
+    .summary = "A site's certificate: days left, names, issuer, whether it verifies.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST | TOOL_OPEN_WORLD,
     .params = PARAMS({ "name", PARAM_TEXT, REQUIRED, "The host's name, under the same rules as for http_read." },
