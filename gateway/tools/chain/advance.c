@@ -13,8 +13,8 @@ static json_t *start(Call *call, GError **error)
 const Tool tool_chain_start = {
     .name = "chain_start",
     .title = "Start a chain",
-    .summary = "Start here to change anything on a server: every write needs a chain. Returns chain_id and the brief "
-               "for the first stage. Reading needs no chain.",
+    .summary =
+        "Start here to change anything on a server: every write needs a chain. Returns chain_id and the first brief.",
     .effect = EFFECT_CHAIN,
     .flags = TOOL_HOST,
     .params = PARAMS({ "task", PARAM_TEXT, REQUIRED, "What the user wants done, in their words." }),
@@ -64,8 +64,7 @@ const Tool tool_chain_advance = {
     .name = "chain_advance",
     .title = "Finish a stage",
     .summary = "Finish the present stage with its output (20+ characters), and get the next brief. PLAN also takes "
-               "scope (such "
-               "as path:/var/www/app, shell, table:orders, service:nginx) and checks; TASKS takes tasks.",
+               "scope and checks; TASKS takes tasks.",
     .effect = EFFECT_CHAIN,
     .flags = TOOL_SLOW,
     .any_chain = true,

@@ -14,8 +14,8 @@ static json_t *tasks(Call *call, GError **error)
 const Tool tool_chain_tasks = {
     .name = "chain_tasks",
     .title = "Update the checklist",
-    .summary = "Mark checklist items done or dropped (numbers from 1; dropping needs a reason), or add items. BUILD "
-               "cannot end while one is open.",
+    .summary =
+        "Mark checklist items (from 1) done, drop them with a reason, or add some. BUILD cannot end while one is open.",
     .effect = EFFECT_CHAIN,
     .params = PARAMS(PARAM_CHAIN_ID, { "done", PARAM_INTS, OPTIONAL, "The numbers of the items that are done." },
                      { "drop", PARAM_INTS, OPTIONAL, "The numbers of the items that will not be done." },

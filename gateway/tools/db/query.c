@@ -55,8 +55,8 @@ static json_t *db_query(Call *call, GError **error)
 const Tool tool_db_query = {
     .name = "db_query",
     .title = "Query the database",
-    .summary = "Run one read-only SQL statement on the application's database (MySQL, PostgreSQL or SQLite). Values "
-               "are exact text.",
+    .summary =
+        "Run one read-only SQL statement on the application's MySQL, PostgreSQL or SQLite. Values are exact text.",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST | TOOL_SLOW,
     .params = PARAMS(

@@ -266,8 +266,7 @@ static bool needs(Call *call, GError **error)
 const Tool tool_db_write = {
     .name = "db_write",
     .title = "Change rows",
-    .summary = "Run one INSERT, UPDATE or DELETE on a table in scope (table:NAME). Old rows are saved first, for "
-               "change_undo. Try dry_run.",
+    .summary = "Run one INSERT, UPDATE or DELETE (scope table:NAME). Old rows are saved for change_undo. Try dry_run.",
     .effect = EFFECT_WRITE,
     .flags = TOOL_HOST | TOOL_PREVIEWS | TOOL_SLOW,
     .params =
