@@ -91,13 +91,17 @@ bool hiding_column(const Hiding *hiding, const char *table, const char *column)
     return hides(hiding, hidden_columns, table, column);
 }
 
-/* Each is a set of folded names. */
+/* Judging one use may walk the whole statement. */
+#define HIDDEN_USES_MAX 200
+
+/* Each json_t is a set of folded names. */
 typedef struct {
     const Sql *sql;
     json_t *guarded; /* tables with hidden columns, and their aliases */
     json_t *hidden;  /* those columns */
     json_t *plain;   /* all columns of guarded tables */
     json_t *aliases; /* under which hidden columns are selected; each with the token that gives it */
+    int uses;
 } Watch;
 
 static bool has(const Watch *watch, const json_t *set, int at)
@@ -111,6 +115,14 @@ static bool refuse(const Watch *watch, int at, const char *why, GError **error)
                 "\"%.60s\" %s. Nothing was run. Name the other columns; a hidden one may only be selected alone, or "
                 "tested with IS NULL. The owner can lift this with table:NAME.COLUMN in the host's SHOW setting.",
                 sql_token(watch->sql, at)->text, why);
+}
+
+static bool count_use(Watch *watch, GError **error)
+{
+    return ++watch->uses <= HIDDEN_USES_MAX ||
+           fail(error, JISR_ERROR_TOO_LARGE,
+                "A statement on a table with hidden columns may name those, or select *, at most %d times. Split it.",
+                HIDDEN_USES_MAX);
 }
 
 static bool names_table(const Sql *sql, int at)
@@ -218,15 +230,18 @@ static bool check_column(Watch *watch, int at, GError **error)
     return true;
 }
 
-static bool check_star(const Watch *watch, int at, GError **error)
+static bool check_star(Watch *watch, int at, GError **error)
 {
     const Sql *sql = watch->sql;
     int open = sql->tokens[at].parent;
     bool qualified = sql_is(sql, at - 1, ".");
     bool projects = sql_is(sql, at, "table") ? !sql_is(sql, 0, "show alter drop truncate create")
                                              : qualified || sql_is(sql, at + 1, ", from");
-    if (!projects ||
-        (qualified && sql_is_name(sql, at - 2) ? !has(watch, watch->guarded, at - 2) : !encloses_guarded(watch, open)))
+    if (!projects)
+        return true;
+    if (!count_use(watch, error))
+        return false;
+    if (qualified && sql_is_name(sql, at - 2) ? !has(watch, watch->guarded, at - 2) : !encloses_guarded(watch, open))
         return true;
     return (is_outermost(sql, at) && (!qualified || sql_is(sql, at + 1, ", from"))) ||
            (sql_is(sql, open - 1, "exists") && sql_find(sql, open + 1, "union intersect except minus") == sql->count) ||
@@ -244,7 +259,7 @@ static bool check_token(Watch *watch, int at, GError **error)
     if (sql_is(sql, at, "* table"))
         return check_star(watch, at, error);
     if (has(watch, watch->hidden, at) && !sql->tokens[at].is_table)
-        return check_column(watch, at, error);
+        return count_use(watch, error) && check_column(watch, at, error);
     if (!has(watch, watch->guarded, at) || sql->tokens[at].is_table)
         return true;
     /* To PostgreSQL a table's name is also its whole row, and t.f is f(t) unless f is a column. */

@@ -45,8 +45,9 @@ static bool starts_write(const Sql *sql, int at)
 {
     if (!sql_is(sql, at - 1, "( )"))
         return false;
+    /* Stopping at a second UPDATE keeps a statement that is full of them from taking quadratic time. */
     if (sql_is(sql, at, "update"))
-        return sql_find(sql, at, "set") < sql->count;
+        return sql_find(sql, at + 1, "set update") < sql->count;
     return sql_is(sql, at, "delete") &&
            (sql->engine != ENGINE_POSTGRES ||
             (sql_is(sql, at + 1, "from") && sql_is(sql, at - 1, "(") == sql_is(sql, at - 2, "as materialized")));

@@ -5,6 +5,7 @@ import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { SANITIZED } from '../support/build.mjs';
 import { textOf } from '../support/client.mjs';
 import { seeded } from '../support/seeded.mjs';
 import { usageOf } from '../support/usage.mjs';
@@ -173,8 +174,8 @@ try {
   }
   const growing = Object.keys(samples).flatMap(checkFlat);
   await checkRecords();
-  assert.deepEqual(growing, [], 'these grew');
-  console.log('Nothing was lost, and nothing grew.');
+  assert.ok(SANITIZED || growing.length === 0, `these grew: ${growing.join(', ')}`);
+  console.log(SANITIZED ? 'Nothing was lost. Growth is not judged under a sanitizer.' : 'Nothing was lost or grew.');
 } finally {
   await world.close();
 }

@@ -17,7 +17,7 @@ static const char *verdict(EngineKind engine, const char *text)
     json_auto_t *masked = sql && judge_read(sql, &error) && judge_calls(sql, suspects, NULL, &error)
                               ? judge_hidden(sql, columns, &(Hiding){ 0 }, &error)
                               : NULL;
-    g_test_message("%s", text);
+    g_test_message("%.500s", text);
     return masked ? "read" : error_is(error, JISR_ERROR_HIDDEN) ? "hidden" : "refuse";
 }
 
@@ -86,10 +86,30 @@ static void test_others(void)
         g_assert_cmpstr(verdict(others[i].engine, others[i].sql), ==, others[i].expect);
 }
 
+static void test_repeats(void)
+{
+    static const struct {
+        const char *piece, *expect;
+        int count;
+    } cases[] = {
+        { "password,", "read", 200 },
+        { "password,", "refuse", 50000 },
+        { "u.*,", "refuse", 50000 },
+        { "f() update,", "refuse", 50000 },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GString) text = g_string_new("SELECT ");
+        for (int n = 0; n < cases[i].count; n++)
+            g_string_append(text, cases[i].piece);
+        g_assert_cmpstr(verdict(ENGINE_POSTGRES, g_string_append(text, "1 FROM users u")->str), ==, cases[i].expect);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/sql-judge/cases", test_cases);
     g_test_add_func("/sql-judge/others", test_others);
+    g_test_add_func("/sql/judge/repeats", test_repeats);
     return g_test_run();
 }
