@@ -120,9 +120,12 @@ for (const [account, start, needs] of [
     });
 
     test('a configuration that loads code of its own is tested without sight of hidden files', async () => {
-      world.write('own.conf', `include ${world.path('secret.key')};\nload_module ${world.path('a.so')};\nevents {}\n`);
-      const text = await world.refused('unsupported', 'config_check', { kind: 'nginx', path: 'own.conf' });
-      assert.match(text, /could not finish its check/);
+      const library = world.path('a.so');
+      for (const code of [`load_module ${library};`, `http { ssl_certificate_key engine:${library}:id; }`]) {
+        world.write('own.conf', `include ${world.path('secret.key')};\n${code}\nevents {}\n`);
+        const text = await world.refused('unsupported', 'config_check', { kind: 'nginx', path: 'own.conf' });
+        assert.match(text, /could not finish its check/);
+      }
     });
 
     test('a site is checked when it is enabled, by a link or a move', async () => {

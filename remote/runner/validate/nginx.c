@@ -66,6 +66,10 @@ static bool runs_code(const View *view, const NginxConfig *config)
         const Directive *directive = config->directives->pdata[i];
         if (path_matches(directive->words[0], WORDS("perl", "perl_*", "ssl_engine")))
             return true;
+        /* OpenSSL takes an engine's name for the path of a library. */
+        if (g_str_has_suffix(directive->words[0], "ssl_certificate_key") &&
+            g_str_has_prefix(directive_value(directive), "engine:"))
+            return true;
         if (!directive_is(directive, "load_module"))
             continue;
         const char *module = directive_value(directive);
