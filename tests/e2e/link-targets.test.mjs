@@ -192,9 +192,12 @@ const needsOtherRunner = needsAll(
   skipUnless(fs.existsSync(OTHER_RUNNER), '"make runners" builds the runner for the other architecture'),
 );
 
+// qemu-user has no Landlock, so the plan's check could only run unconfined.
+const assertWorksEmulated = (world) => assertWorks(world, { scope: [`path:${world.root}`, 'shell:unconfined'] });
+
 test(`the ${OTHER_ARCH} runner reads and writes`, needsOtherRunner, async (t) => {
   const env = (world) => ({ MAIN_RUNNER: script(world, 'runner', `exec ${findProgram(QEMU)} ${OTHER_RUNNER} "$@"`) });
-  await assertWorks(await worldFor(t, startWorld, { env }));
+  await assertWorksEmulated(await worldFor(t, startWorld, { env }));
 });
 
 // From Linux 6.7 a user namespace has a binfmt_misc of its own. Before that the mount fails.
@@ -213,6 +216,6 @@ test(`an ${OTHER_ARCH} host is sent its own runner`, needsOtherHost, async (t) =
     return `${MOUNT_BINFMT}; printf %s '${rule}' >/proc/sys/fs/binfmt_misc/register`;
   };
   const world = await worldFor(t, startBoxedWorld, { setup, targetEnv: pathWithBin });
-  await assertWorks(world);
+  await assertWorksEmulated(world);
   assert.deepEqual(cachedRunners(world.store), [nameInCache(OTHER_RUNNER)]);
 });

@@ -18,10 +18,10 @@ export async function assertReads(world, args = {}) {
 }
 
 /** A read and a write, under a name that any shell would mangle if it saw it. */
-export async function assertWorks(world) {
+export async function assertWorks(world, plan) {
   await assertReads(world);
   const path = `it's "a" \\ $name! (1).txt`;
-  await world.call('file_write', { chain_id: await world.chain(), path, content: TEXT });
+  await world.call('file_write', { chain_id: await world.chain(plan), path, content: TEXT });
   assert.equal(world.read(path), TEXT);
 }
 
