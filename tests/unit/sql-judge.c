@@ -110,6 +110,6 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/sql-judge/cases", test_cases);
     g_test_add_func("/sql-judge/others", test_others);
-    g_test_add_func("/sql/judge/repeats", test_repeats);
+    g_test_add_func("/sql-judge/repeats", test_repeats);
     return g_test_run();
 }
