@@ -14,5 +14,6 @@ json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_
 json_t *dispatch_for_client(Gateway *gateway, const Principal *who, const char *tool, json_t *args,
                             const Deadline *deadline, GError **error);
 
-/* Whether a call in this process is still working on the change, so that it must not be settled yet. */
+/* Whether a call in this process is still working on the change, so that it must not be settled yet. A change
+ * whose id extends a call's own, as that of the dump before a write does, is that call's too. */
 bool dispatch_is_running(Gateway *gateway, const char *change_id);

@@ -57,7 +57,7 @@ bool dispatch_is_running(Gateway *gateway, const char *change_id)
     Dispatcher *dispatcher = gateway->dispatcher;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dispatcher->lock);
     for (guint i = 0; i < dispatcher->running->len; i++)
-        if (g_str_equal(((Flight *)dispatcher->running->pdata[i])->change_id, change_id))
+        if (g_str_has_prefix(change_id, ((Flight *)dispatcher->running->pdata[i])->change_id))
             return true;
     return false;
 }

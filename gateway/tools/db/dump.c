@@ -201,9 +201,7 @@ json_t *dump_before(Call *call, DumpNeed need, GError **error)
 static json_t *settle(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline, GError **error)
 {
     const char *id = field_text(change, "change_id");
-    g_autofree char *write = g_strndup(id, strcspn(id, "-"));
-    json_auto_t *job =
-        dispatch_is_running(gateway, write) ? json_null() : job_outcome(gateway, host, id, deadline, error);
+    json_auto_t *job = dispatch_is_running(gateway, id) ? json_null() : job_outcome(gateway, host, id, deadline, error);
     if (!json_is_object(job))
         return g_steal_pointer(&job);
     json_auto_t *recorded = files_settle(gateway, host, change, deadline, error);
