@@ -23,6 +23,8 @@ static void append_forecast(GString *text, const json_t *snapshot)
     g_string_append_printf(
         text, " The first command saves %" G_GINT64_FORMAT " file%s, %s, of which up to %s is new to the store.", files,
         files == 1 ? "" : "s", size, fresh);
+    /* GLib puts a no-break space before the unit, which the owner would see spelled out. */
+    g_string_replace(text, "\u00A0", " ", 0);
     append_paths(text, "It may change these unsaved", json_object_get(snapshot, "volatile"));
     append_paths(text, "These are not saved, and to a confined command read-only",
                  json_object_get(snapshot, "protected"));
