@@ -10,14 +10,20 @@
 #define LONGEST_CHARACTER 4
 #define READ_ATTEMPTS 4
 
+/* These go through a copy, because with sanitizers GCC 12 takes the field for its first member, and warns. */
 static bool save_position(const Tape *tape)
 {
-    return pwrite(tape->fd, &tape->at, sizeof tape->at, 0) == sizeof tape->at;
+    TapePosition at = tape->at;
+    return pwrite(tape->fd, &at, sizeof at, 0) == sizeof at;
 }
 
 static bool load_position(Tape *tape)
 {
-    return pread(tape->fd, &tape->at, sizeof tape->at, 0) == sizeof tape->at && tape->at.tail > 0;
+    TapePosition at;
+    if (pread(tape->fd, &at, sizeof at, 0) != sizeof at)
+        return false;
+    tape->at = at;
+    return at.tail > 0;
 }
 
 bool tape_new(Tape *tape, size_t head, size_t tail)

@@ -4,13 +4,15 @@
 #include "base/error.h"
 
 typedef struct {
+    guint64 head, tail;
+    guint64 size;    /* of the whole stream so far */
+    guint64 claimed; /* what the size will be once the write under way is done */
+    guint64 lost;    /* bytes that found no room on the disk, and are not counted in the size */
+} TapePosition;
+
+typedef struct {
     int fd;
-    struct {
-        guint64 head, tail;
-        guint64 size;    /* of the whole stream so far */
-        guint64 claimed; /* what the size will be once the write under way is done */
-        guint64 lost;    /* bytes that found no room on the disk, and are not counted in the size */
-    } at;
+    TapePosition at;
 } Tape;
 
 /* In memory. On failure errno says why. */
