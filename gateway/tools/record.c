@@ -91,11 +91,13 @@ static bool settle(const Call *call, const json_t *result, const GError *failure
     return error_is(failure, JISR_ERROR_OUTCOME_UNKNOWN) || ledger_withdraw(call->gateway->db, call->change_id, error);
 }
 
-/* The write has happened or not, whatever becomes of this record; left pending, it is settled from the target. */
+/* The write has happened or not, whatever becomes of this record; left pending, it is settled from the target.
+ * The target's journal tells all about a change to files, so that outcome is worth no second flush. */
 void record_change(const Call *call, const json_t *result, const GError *failure)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(DbTransaction) transaction = db_begin(call->gateway->db, DB_SYNCED, &error);
+    g_autoptr(DbTransaction) transaction =
+        db_begin(call->gateway->db, g_str_equal(call->change_kind, "files") ? DB_UNSYNCED : DB_SYNCED, &error);
     if (!transaction || !settle(call, result, failure, &error) ||
         !audit_call(call, call->tool->name, failure ? error_word(failure) : "ok", failure, &error) ||
         !db_commit(transaction, &error))

@@ -105,7 +105,7 @@ static bool find_bounds(Reader *reader, const DotenvEntry *entry, const char *te
     if (reader->habits & HASH_ENDS)
         size = MIN(size, strcspn(start, "#"));
     /* What is left of a URL that is cut inside its password would pass for a host and port, and be shown. */
-    if (start[size] == '#' && start[size - 1] != ' ' && g_strstr_len(start, (gssize)size, "://") &&
+    if (size > 0 && start[size] == '#' && start[size - 1] != ' ' && g_strstr_len(start, (gssize)size, "://") &&
         memchr(start + size, '@', strcspn(start + size, " \t\r\n")))
         return false;
     reader->at = start;

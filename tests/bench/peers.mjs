@@ -20,8 +20,8 @@ const WORK = {
   'read 256 KiB': (world) => async (one) => holds(await one.read(world.path('large.php')), LARGE),
   'write 4 KiB': (world) => async (one) => {
     const text = `${String(++serial).padStart(8)}${SMALL.slice(8)}`;
-    await one.write(world.path('written.php'), text);
-    assert.equal(world.read('written.php'), text);
+    await one.write(world.path('written.txt'), text);
+    assert.equal(world.read('written.txt'), text);
   },
 };
 
@@ -69,7 +69,7 @@ async function underLoad(world, all) {
 
 async function compare(rtt) {
   const files = { 'small.php': SMALL, 'large.php': LARGE, '.env': 'DB_PASSWORD=made-up-for-masking\n' };
-  const world = await startWorld({ files, rtt, serve: false });
+  const world = await startWorld({ files, rtt, sshd: ['Subsystem sftp internal-sftp'], serve: false });
   const rows = rtt
     ? []
     : [await startToFirstResult(world, 'read 4 KiB'), await startToFirstResult(world, 'a small program')];
