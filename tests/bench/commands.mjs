@@ -9,7 +9,10 @@ const ROUNDS = Number(process.env.ROUNDS ?? 500);
 /** From a small parent, since forking Node costs more than the shell does. */
 function bare(shell) {
   const loop = `for ((i = 0; i < ${ROUNDS}; i++)); do a=$EPOCHREALTIME; ${shell} -c true; echo $a $EPOCHREALTIME; done`;
-  const lines = execFileSync('bash', ['-c', loop], { encoding: 'utf8', env: { PATH: '/usr/bin:/bin' } }).trim();
+  const lines = execFileSync('bash', ['--norc', '-c', loop], {
+    encoding: 'utf8',
+    env: { PATH: '/usr/bin:/bin' },
+  }).trim();
   return median(lines.split('\n').map((line) => (line.split(' ')[1] - line.split(' ')[0]) * 1000));
 }
 
