@@ -112,6 +112,8 @@ static bool read_host(Settings *settings, SettingsSource *source, const char *na
     if (!settings_read(source, host->prefix, host_settings, host, error))
         return false;
 
+    g_autofree char *address = host->remote.ssh_host;
+    host->remote.ssh_host = address ? g_ascii_strdown(address, -1) : NULL;
     if (!host->remote.ssh_key)
         host->remote.ssh_key = g_strdup(settings->ssh_key);
     g_autofree char *cwd = g_steal_pointer(&host->cwd);

@@ -43,6 +43,7 @@ test('settings read the same however the file was saved', async () => {
     'single quotes and comments': text.replace(/=(.*)/g, "='$1' # note\n\n# more"),
     'export and blanks': text.replace(/^(\w+)=(.*)/gm, '  export $1 = $2\t'),
     'lower case': text.replace(/^\w+/gm, (key) => key.toLowerCase()),
+    'a host in capitals': text.replace('=local', '=LOCAL'),
     'a loose list': text.replace(',', ' , ').replace('csv', 'csv,'),
     'a final slash': text.replace(world.root, `${world.root}/`),
   };
