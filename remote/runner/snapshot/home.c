@@ -1,6 +1,7 @@
 #include "remote/runner/snapshot/home.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "remote/runner/access/trail.h"
 
 #include <fcntl.h>
@@ -27,6 +28,18 @@ static bool make_private(const char *path, const Account *account)
            fstat(fd, &status) == 0 && status.st_uid == account->uid && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
+/* The first name may be taken, for one by the same uid of another user namespace. */
+static char *find_cache(const Account *account)
+{
+    g_autofree char *base = trail_physical("/var/tmp");
+    for (const char *const *suffix = WORDS("", "-2", "-3", "-4"); *suffix; suffix++) {
+        g_autofree char *cache = g_strdup_printf("%s/jisr-cache-%u%s", base, account->uid, *suffix);
+        if (make_private(cache, account))
+            return g_steal_pointer(&cache);
+    }
+    return NULL;
+}
+
 static void set_default(json_t *env, const char *name, const char *cache, const char *folder)
 {
     g_autofree char *path = g_build_filename(cache, folder, NULL);
@@ -36,9 +49,8 @@ static void set_default(json_t *env, const char *name, const char *cache, const 
 
 char *home_cache(const Account *account, json_t *env)
 {
-    g_autofree char *base = trail_physical("/var/tmp");
-    g_autofree char *cache = g_strdup_printf("%s/jisr-cache-%u", base, account->uid);
-    if (!make_private(cache, account))
+    g_autofree char *cache = find_cache(account);
+    if (!cache)
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         set_default(env, variables[i].name, cache, variables[i].folder);
