@@ -193,6 +193,8 @@ static bool fork_command(const Launch *launch, bool ahead, Forked *forked, GErro
         return false;
     forked->child.pid = fork();
     if (forked->child.pid == 0) {
+        /* Or a process started ahead would never see the end of a keeper that was killed. */
+        fd_clear(&forked->report);
         GError *failure = NULL;
         become_command(&start, &failure);
         channel_send(start.report, json_from_error(failure), NULL, -1);
