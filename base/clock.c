@@ -30,6 +30,13 @@ Deadline deadline_from(const Deadline *parent, double seconds)
     return deadline;
 }
 
+Deadline deadline_within(const Deadline *parent, double seconds)
+{
+    Deadline deadline = deadline_from(parent, seconds);
+    deadline.at = MIN(deadline.at, parent->at);
+    return deadline;
+}
+
 double deadline_seconds_left(const Deadline *deadline)
 {
     gint64 left = deadline->at - g_get_monotonic_time();

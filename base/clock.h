@@ -20,6 +20,9 @@ Deadline deadline_in(double seconds);
 /* `seconds` from now, earlier or later than `parent`, and cancelled with it. */
 Deadline deadline_from(const Deadline *parent, double seconds);
 
+/* The same, but never later than `parent`. */
+Deadline deadline_within(const Deadline *parent, double seconds);
+
 double deadline_seconds_left(const Deadline *deadline);
 bool deadline_cancelled(const Deadline *deadline);
 

@@ -43,3 +43,9 @@ Digest digest_of_text(const char *text)
 {
     return digest_of(text, strlen(text));
 }
+
+Digest digest_of_json(const json_t *value)
+{
+    g_autofree char *text = json_encode_sorted(value);
+    return digest_of_text(text ?: "");
+}

@@ -1,6 +1,6 @@
 /* SHA-256, spelled as lower-case hex. */
 #pragma once
-#include <glib.h>
+#include "base/json.h"
 
 typedef struct {
     char hex[65];
@@ -8,6 +8,8 @@ typedef struct {
 
 Digest digest_of(const void *bytes, size_t size);
 Digest digest_of_text(const char *text);
+/* Of json_encode_sorted, so the order of keys does not count. */
+Digest digest_of_json(const json_t *value);
 
 /* For content that arrives in pieces. */
 typedef struct Digester Digester;

@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include "base/clock.h"
+
 const char *field_text(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
@@ -62,6 +64,12 @@ void field_copy(json_t *to, const json_t *from, ...)
             json_object_set(to, key, value);
     }
     va_end(keys);
+}
+
+void field_copy_time(json_t *to, const json_t *from, const char *key)
+{
+    g_autofree char *text = json_object_get(from, key) ? clock_format(field_int(from, key, 0)) : NULL;
+    field_set_text(to, key, text);
 }
 
 json_t *json_from_bytes(const void *bytes, size_t size)

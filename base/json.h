@@ -27,6 +27,8 @@ void field_set_int(json_t *object, const char *key, gint64 value);
 void field_set_flag(json_t *object, const char *key, bool value);
 /* Shares the fields of `from` that the NULL-terminated keys name, where they are present and not null. */
 void field_copy(json_t *to, const json_t *from, ...) G_GNUC_NULL_TERMINATED;
+/* Copies a stored time, if `from` has it, as clock_format spells it. The two objects may be the same. */
+void field_copy_time(json_t *to, const json_t *from, const char *key);
 
 /* A string for display: NUL and bytes that are not UTF-8 become U+FFFD. */
 json_t *json_from_bytes(const void *bytes, size_t size);

@@ -22,17 +22,11 @@ static json_t *plan_subject(const Chain *chain, const json_t *checklist)
                      "checks", chain->checks, "checklist", checklist);
 }
 
-static Digest digest_of_subject(const json_t *subject)
-{
-    g_autofree char *text = json_encode_sorted(subject);
-    return digest_of_text(text ?: "");
-}
-
 bool approval_ask_plan(Chains *chains, const Chain *chain, const json_t *checklist, GError **error)
 {
     g_autofree char *id = random_id("ask");
     json_auto_t *subject = plan_subject(chain, checklist);
-    Digest digest = digest_of_subject(subject);
+    Digest digest = digest_of_json(subject);
     return db_run(chains->db, error,
                   "INSERT INTO approvals (id, kind, state, grant_id, host, chain_id, digest, requested_at, subject)"
                   " VALUES (?, 'plan', ?, ?, ?, ?, ?, ?, ?)",
@@ -49,7 +43,7 @@ bool approval_binds(Chains *chains, const Chain *now, const Chain *chain, GError
     if (!row)
         return false;
     json_auto_t *subject = plan_subject(chain, json_object_get(json_object_get(row, "subject"), "checklist"));
-    Digest digest = digest_of_subject(subject);
+    Digest digest = digest_of_json(subject);
     return field_is(row, "digest", digest.hex) ||
            fail(error, JISR_ERROR_NEEDS_APPROVAL,
                 "The approval is for another plan than the one this call began with. Call chain_status "
@@ -69,9 +63,9 @@ static json_t *describe(const Chains *chains, json_t *row)
 {
     json_t *view = json_pack("{s:s}", "approval_id", field_text(row, "id"));
     field_copy(view, row, "kind", "state", "chain_id", "grant_id", "host", "reason", "covers", NULL);
-    field_set_time(view, "requested_at", row);
-    field_set_time(view, "decided_at", row);
-    field_set_time(view, "until", row);
+    field_copy_time(view, row, "requested_at");
+    field_copy_time(view, row, "decided_at");
+    field_copy_time(view, row, "until");
     field_set_format(view, "approval_url", "%s%s", chains->approval_url, field_text(row, "id"));
     json_object_update_missing(view, json_object_get(row, "subject"));
     if (field_is(row, "kind", "plan"))

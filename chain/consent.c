@@ -122,7 +122,7 @@ json_t *chains_pause_state(Chains *chains, GError **error)
     if (!row)
         return NULL;
     json_t *state = json_pack("{s:b}", "paused", !json_is_null(row));
-    field_set_time(state, "since", row);
+    field_copy_time(state, row, "since");
     return state;
 }
 

@@ -103,8 +103,3 @@ bool checklist_check_settled(const Chain *chain, GError **error);
 
 /* Whether the stored proof lets the chain leave TEST or DELIVER. */
 bool proof_check(Chains *chains, const Chain *chain, GError **error);
-
-/* view.c */
-
-/* Copies a stored time, if the row has it, as text. */
-void field_set_time(json_t *view, const char *key, const json_t *row);

@@ -7,12 +7,6 @@
 #define APPROVALS_SHOWN 10
 #define TASK_BYTES_LISTED 200
 
-void field_set_time(json_t *view, const char *key, const json_t *row)
-{
-    g_autofree char *text = json_object_get(row, key) ? clock_format(field_int(row, key, 0)) : NULL;
-    field_set_text(view, key, text);
-}
-
 json_t *chain_summary(const Chain *chain)
 {
     json_t *view = json_pack("{s:s,s:s,s:s,s:s}", "chain_id", chain->id, "stage", stage_name(chain->stage), "state",
@@ -37,12 +31,12 @@ json_t *chain_detail(Chains *chains, const Chain *chain, GError **error)
     if (!approvals)
         return NULL;
     FOR_JSON(approval, approvals) {
-        field_set_time(approval, "requested_at", approval);
-        field_set_time(approval, "decided_at", approval);
+        field_copy_time(approval, approval, "requested_at");
+        field_copy_time(approval, approval, "decided_at");
     }
     json_t *view = chain_summary(chain);
-    field_set_time(view, "started_at", chain->row);
-    field_set_time(view, "touched_at", chain->row);
+    field_copy_time(view, chain->row, "started_at");
+    field_copy_time(view, chain->row, "touched_at");
     g_autofree char *expiry = clock_format(field_int(chain->row, "touched_at", 0) + chains->ttl_ms);
     field_set_text(view, "expires_at", chain_is_live(chain) ? expiry : NULL);
     field_copy(view, chain->row, "task", "plan", "scope", "checklist", NULL);
@@ -57,7 +51,7 @@ json_t *chain_steps(Chains *chains, const Chain *chain, GError **error)
         db_rows(chains->db, error, "SELECT at, stage, action, output FROM chain_steps WHERE chain_id = ? ORDER BY seq",
                 chain->id);
     FOR_JSON(step, steps)
-        field_set_time(step, "at", step);
+        field_copy_time(step, step, "at");
     return steps;
 }
 
@@ -71,7 +65,7 @@ static json_t *list_entry(const Chains *chains, const json_t *row)
     json_t *entry = json_pack("{s:s,s:s,s:s,s:s}", "chain_id", field_text(row, "id"), "stage",
                               stage_name((Stage)field_int(row, "stage", 0)), "state",
                               chain_state_name(chain_state_of(chains, row)), "host", field_text(row, "host"));
-    field_set_time(entry, "touched_at", row);
+    field_copy_time(entry, row, "touched_at");
     g_autofree char *task = text_shorten(field_text(row, "task"), TASK_BYTES_LISTED);
     field_set_text(entry, "task", task);
     return entry;

@@ -100,7 +100,7 @@ json_t *devtools_call(DevTools *devtools, const char *method, json_t *params, GE
 
 bool devtools_listen(DevTools *devtools, double seconds, GError **error)
 {
-    Deadline until = deadline_from(devtools->deadline, MIN(seconds, deadline_seconds_left(devtools->deadline)));
+    Deadline until = deadline_within(devtools->deadline, seconds);
     for (;;) {
         json_auto_t *message = NULL;
         if (!receive(devtools, &until, &message, error))

@@ -88,8 +88,7 @@ static Digest digest_of_request(const Call *call, json_t *subject)
 {
     json_auto_t *request = json_pack("[O,o]", subject, json_copy(call->args));
     json_object_del(json_array_get(request, 1), "again");
-    g_autofree char *text = json_encode_sorted(request);
-    return digest_of_text(text);
+    return digest_of_json(request);
 }
 
 /* The chain may have ended, or lost its approval, while the call waited. */

@@ -66,8 +66,7 @@ static Digest key_of(const Call *call)
 {
     json_auto_t *identity = json_pack("[s, o]", call->tool->name, json_copy(call->args));
     json_object_del(json_array_get(identity, 1), "again");
-    g_autofree char *text = json_encode_sorted(identity);
-    return digest_of_text(text);
+    return digest_of_json(identity);
 }
 
 static Flight *find_twin(Dispatcher *dispatcher, const Digest *key)

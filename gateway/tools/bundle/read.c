@@ -138,7 +138,7 @@ static json_t *bundle_read(Call *call, GError **error)
     g_autoptr(Catalog) catalog = bundle_catalog(call->gateway->bundle);
     const char *name = field_text_or(call->args, "name", "");
     bool has_own = !*name || catalog_lookup(catalog, name);
-    Deadline deadline = has_own ? deadline_from(&call->deadline, PROJECT_SECONDS) : call->deadline;
+    Deadline deadline = has_own ? deadline_within(&call->deadline, PROJECT_SECONDS) : call->deadline;
     const Project project = { call->host, catalog, &deadline };
     if (*name)
         return read_named(call, catalog, &project, name, error);

@@ -52,7 +52,7 @@ static bool refuse_pending(const Chain *chain, const json_t *change, GError **er
 /* Only the host knows when a job has ended, so it is asked a few times, ever more slowly. */
 static bool await_changes(Call *call, const Chain *chain, GError **error)
 {
-    Deadline patience = deadline_from(&call->deadline, PENDING_WAIT_SECONDS);
+    Deadline patience = deadline_within(&call->deadline, PENDING_WAIT_SECONDS);
     for (unsigned pauses = 1;; pauses *= 2) {
         if (!changes_settle(call->gateway, call->host, &call->deadline, error))
             return false;
@@ -62,8 +62,7 @@ static bool await_changes(Call *call, const Chain *chain, GError **error)
             return changes != NULL;
         if (!deadline_check(&patience, NULL))
             return refuse_pending(chain, pending, error);
-        Deadline pause =
-            deadline_from(&patience, MIN(pauses * PENDING_FIRST_PAUSE_SECONDS, deadline_seconds_left(&patience)));
+        Deadline pause = deadline_within(&patience, pauses * PENDING_FIRST_PAUSE_SECONDS);
         deadline_poll(&pause, -1, 0, NULL);
     }
 }

@@ -46,8 +46,7 @@ static Digest digest_of_call(const Call *call, const Move *move)
 {
     json_auto_t *args = json_copy(call->args);
     field_set_int(args, "stage", move->stage);
-    g_autofree char *text = json_encode_sorted(args);
-    return digest_of_text(text);
+    return digest_of_json(args);
 }
 
 static bool get_ready(Call *call, const Chain *chain, Move *move, MovePreparation *prepare, json_t *extra,

@@ -70,7 +70,7 @@ static void add_new_secrets(GString *out, const Call *call, const Chain *chain, 
     g_autoptr(GError) error = NULL;
     Call asking = *call;
     asking.host = gateway_host(call->gateway, chain->host, &error);
-    asking.deadline = deadline_from(&call->deadline, MIN(SEARCH_SECONDS, deadline_seconds_left(&call->deadline)));
+    asking.deadline = deadline_within(&call->deadline, SEARCH_SECONDS);
     json_auto_t *reply = asking.host ? call_read(&asking, "change_show", args, NULL, NULL, &error) : NULL;
     if (!reply)
         add_line(out, "- The changed files could not be searched for new secrets: ", error->message);

@@ -33,10 +33,8 @@ static json_t *recent_calls(Call *call, const Chain *chain, GError **error)
                             " AND kind = 'call' AND outcome != 'started' AND name != 'chain_status'"
                             " ORDER BY seq DESC LIMIT ?) ORDER BY seq",
                             chain->id, CALLS_SHOWN);
-    FOR_JSON(entry, calls) {
-        g_autofree char *at = clock_format(field_int(entry, "at", 0));
-        field_set_text(entry, "at", at);
-    }
+    FOR_JSON(entry, calls)
+        field_copy_time(entry, entry, "at");
     return calls;
 }
 
@@ -118,7 +116,7 @@ static json_t *status(Call *call, GError **error)
     if (!*id)
         return list_live(call, error);
     double seconds = (double)MIN(arg_int(call, "wait_s", 0), WAIT_SECONDS_MAX);
-    Deadline deadline = deadline_from(&call->deadline, MIN(seconds, deadline_seconds_left(&call->deadline)));
+    Deadline deadline = deadline_within(&call->deadline, seconds);
     call->chain = chain_await(call->gateway->chains, id, call->who->grant, &deadline, error);
     const Chain *chain = call->chain;
     if (!chain)

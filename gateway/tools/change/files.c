@@ -29,7 +29,7 @@ void files_allow_tidying(const Call *call, json_t *args)
 
 static json_t *settle_now(Call *call, GError **failure)
 {
-    Deadline soon = deadline_from(&call->deadline, MIN(SETTLE_SECONDS, deadline_seconds_left(&call->deadline)));
+    Deadline soon = deadline_within(&call->deadline, SETTLE_SECONDS);
     json_auto_t *change = json_pack("{s:s}", "change_id", call->change_id);
     json_auto_t *outcome = files_settle(call->gateway, call->host, change, &soon, NULL);
     if (json_is_object(outcome)) {

@@ -10,8 +10,7 @@
 
 static void make_readable(json_t *change)
 {
-    g_autofree char *at = clock_format(field_int(change, "at", 0));
-    field_set_text(change, "at", at);
+    field_copy_time(change, change, "at");
     json_object_del(change, "recovery");
 }
 
@@ -106,7 +105,7 @@ static json_t *change_read(Call *call, GError **error)
         return fail_null(error, JISR_ERROR_INVALID, "Give `change_id` for one change or `since` for all from one on.");
     if (!find_host(call, error))
         return NULL;
-    Deadline soon = deadline_from(&call->deadline, MIN(SETTLE_SECONDS, deadline_seconds_left(&call->deadline)));
+    Deadline soon = deadline_within(&call->deadline, SETTLE_SECONDS);
     g_autoptr(GError) problem = NULL;
     changes_settle(call->gateway, call->host, &soon, &problem);
     json_t *result = arg_text(call, "change_id") ? read_one(call, error)

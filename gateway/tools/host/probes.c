@@ -93,8 +93,7 @@ json_t *probes_run(const Call *call)
     g_autofree Flight *flights = g_new(Flight, count);
     for (size_t i = 0; i < count; i++) {
         flights[i] = (Flight){ i < fixed ? probes[i] : (Probe){ NULL, visit_site, urls[i - fixed] }, *call };
-        flights[i].call.deadline =
-            deadline_from(&call->deadline, MIN(PROBE_SECONDS, deadline_seconds_left(&call->deadline)));
+        flights[i].call.deadline = deadline_within(&call->deadline, PROBE_SECONDS);
         flights[i].thread = g_thread_new("probe", fly, &flights[i]);
     }
     json_t *sites = json_array();

@@ -28,8 +28,8 @@ static json_t *describe(const json_t *status)
 {
     json_t *job = json_object();
     field_copy(job, status, "job_id", "state", "exit_code", "signal", "command", "ms", NULL);
-    g_autofree char *started = field_flag(status, "started") ? clock_format(field_int(status, "started", 0)) : NULL;
-    field_set_text(job, "started", started);
+    if (field_flag(status, "started"))
+        field_copy_time(job, status, "started");
     return job;
 }
 

@@ -54,7 +54,7 @@ static void add_content(const Call *call, const Mask *mask, const Visit *visit, 
 static json_t *run_errand(Call *call, const Errand *errand, GError **error)
 {
     Reach reach = reach_of(call);
-    reach.deadline = deadline_from(&call->deadline, MIN(HTTP_SECONDS, deadline_seconds_left(&call->deadline)));
+    reach.deadline = deadline_within(&call->deadline, HTTP_SECONDS);
     g_autoptr(Visit) visit = visit_url(&reach, arg_text(call, "url"), errand, error);
     if (!visit)
         return NULL;

@@ -103,7 +103,7 @@ static Reach reach_for(const Call *call, const Url *url)
 {
     Reach reach = reach_of(call);
     double seconds = (double)arg_int(call, "timeout_s", PAGE_SECONDS);
-    reach.deadline = deadline_from(&call->deadline, MIN(seconds, deadline_seconds_left(&call->deadline)));
+    reach.deadline = deadline_within(&call->deadline, seconds);
     /* A page from outside gets no way to the target's loopback. */
     if (!url_is_local(url))
         reach.from = reach_side(&reach, url);

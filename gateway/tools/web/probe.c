@@ -55,7 +55,7 @@ static Url *url_of_arguments(const Call *call, GError **error)
 static json_t *tls_check(Call *call, GError **error)
 {
     Reach reach = reach_of(call);
-    reach.deadline = deadline_from(&call->deadline, MIN(HANDSHAKE_SECONDS, deadline_seconds_left(&call->deadline)));
+    reach.deadline = deadline_within(&call->deadline, HANDSHAKE_SECONDS);
     reach.handshake = true;
     g_autoptr(Url) url = url_of_arguments(call, error);
     return url ? inspect(&reach, url, error) : NULL;
