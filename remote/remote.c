@@ -2,7 +2,8 @@
 #include "remote/remote.h"
 
 #include "base/fd.h"
-#include "remote/link/link.h"
+#include "remote/link/envelope.h"
+#include "remote/link/exchange.h"
 #include "remote/wire/carrier.h"
 
 /* A request that itself kills the runner must not be sent for ever. */
@@ -41,7 +42,7 @@ static bool prepare(Remote *remote, const char *op, const Message *request, cons
                     Parcel *ret_parcel, GError **error)
 {
     return deadline_check(deadline, error) && link_await(remote->link, deadline, error) &&
-           link_pack_request(op, request, deadline, ret_parcel, error);
+           envelope_pack(op, request, deadline, ret_parcel, error);
 }
 
 static bool report_unknown(const Remote *remote, const Exchange *exchange, GError **error)
@@ -61,9 +62,9 @@ bool remote_call(Remote *remote, const char *op, RemoteEffect effect, const Mess
         g_auto(Exchange) exchange = { 0 };
         if (!prepare(remote, op, request, deadline, &parcel, error))
             return false;
-        link_exchange(remote->link, &exchange, &parcel, deadline);
+        exchange_run(remote->link, &exchange, &parcel, deadline);
         if (exchange.reply.head) {
-            bool succeeded = link_read_reply(remote->link, &exchange, ret_reply, error);
+            bool succeeded = exchange_read_reply(remote->link, &exchange, ret_reply, error);
             if (!exchange.cut)
                 return succeeded;
         }
@@ -87,7 +88,7 @@ RemoteStream *remote_stream_adopt(Remote *remote, const char *op, const Message 
         return NULL;
     RemoteStream *stream = g_new0(RemoteStream, 1);
     stream->link = remote->link;
-    link_open_stream(remote->link, &stream->exchange, &parcel, g_steal_fd(&socket));
+    exchange_open_stream(remote->link, &stream->exchange, &parcel, g_steal_fd(&socket));
     return stream;
 }
 
@@ -108,22 +109,22 @@ bool remote_stream_check(RemoteStream *stream, GError **error)
     g_auto(Exchange) known = { 0 };
     g_auto(Message) result = { 0 };
     g_autoptr(GError) refusal = NULL;
-    link_peek_stream(stream->link, &stream->exchange, &known);
-    if (known.reply.head && !link_read_reply(stream->link, &known, &result, &refusal) && refusal)
+    exchange_peek(stream->link, &stream->exchange, &known);
+    if (known.reply.head && !exchange_read_reply(stream->link, &known, &result, &refusal) && refusal)
         return fail_with(error, &refusal);
     return !known.cut || fail_with(error, &known.cut);
 }
 
 bool remote_stream_await(RemoteStream *stream, const Deadline *deadline, GError **error)
 {
-    if (!link_await_stream(stream->link, &stream->exchange, deadline))
+    if (!exchange_await(stream->link, &stream->exchange, deadline))
         return fail(error, JISR_ERROR_TIMEOUT, "The host did not make the connection in time. Nothing was sent.");
     return remote_stream_check(stream, error);
 }
 
 void remote_stream_free(RemoteStream *stream)
 {
-    link_forget_stream(stream->link, &stream->exchange);
+    exchange_forget(stream->link, &stream->exchange);
     exchange_clear(&stream->exchange);
     g_free(stream);
 }

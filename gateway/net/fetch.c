@@ -138,8 +138,10 @@ static CURL *open_handle(Transfer *transfer, GError **error)
     pthread_once(&once, start_library);
     g_autoptr(CURL) curl = curl_easy_init();
     if (!curl || !confine(curl, transfer))
-        return fail_null(error, JISR_ERROR_UNSUPPORTED, "This libcurl cannot be confined. Install 7.85 or later.");
+        return fail_null(error, JISR_ERROR_UNSUPPORTED, "This libcurl cannot be confined. Install 7.87 or later.");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    /* Otherwise a timeout waits for the thread that looks the name up, which nothing can interrupt. */
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(1, deadline_seconds_left(transfer->deadline) * 1000));
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->reason);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);

@@ -1,12 +1,10 @@
 #include "remote/link/login.h"
 
 #include "base/fd.h"
+#include "remote/link/agent.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <unistd.h>
 
 #define BOM "\xef\xbb\xbf"
@@ -17,43 +15,6 @@
 
 typedef struct ssh_key_struct SshKey;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SshKey, ssh_key_free)
-typedef struct addrinfo Addresses;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Addresses, freeaddrinfo)
-
-/* On failure errno says why. */
-static int connect_to(const struct addrinfo *address, const Deadline *deadline)
-{
-    auto_fd int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || (connect(fd, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS))
-        return -1;
-    int failure = ETIMEDOUT;
-    if (deadline_poll(deadline, fd, POLLOUT, NULL))
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof failure });
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
-    errno = failure;
-    return failure ? -1 : g_steal_fd(&fd);
-}
-
-int login_connect(const Dial *dial, const Login *login, GError **error)
-{
-    g_autofree char *port = g_strdup_printf("%d", login->port);
-    g_autoptr(Addresses) addresses = NULL;
-    int failure = getaddrinfo(login->host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &addresses);
-    const char *reason = gai_strerror(failure);
-    for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
-        /* A broken IPv6 route must leave time for the next address. */
-        Deadline deadline = deadline_from(&dial->stop, dial->patience / (address->ai_next ? 4.0 : 1.0));
-        int fd = connect_to(address, &deadline);
-        if (fd >= 0)
-            return fd;
-        reason = g_strerror(errno);
-    }
-    error_set(error, JISR_ERROR_UNREACHABLE,
-              "Cannot connect to %s port %d: %s. Check that the server is up, and the address and port for %s_%s.",
-              login->host, login->port, reason, dial->prefix, login->address_setting);
-    return -1;
-}
 
 bool login_wait(ssh_session session, const Deadline *deadline)
 {
@@ -208,29 +169,35 @@ static ssh_key load_key(const Dial *dial, GError **error)
 }
 
 /* With no key, tries those of the agent. */
-static int offer(const Dial *dial, ssh_session session, ssh_key key)
+static int offer(ssh_session session, ssh_key key, const Deadline *deadline)
 {
-    Deadline deadline = dial_step(dial);
     int result = SSH_AUTH_AGAIN;
     do
         result = key ? ssh_userauth_publickey(session, NULL, key) : ssh_userauth_agent(session, NULL);
-    while (result == SSH_AUTH_AGAIN && login_wait(session, &deadline));
+    while (result == SSH_AUTH_AGAIN && login_wait(session, deadline));
     return result;
 }
 
-static bool authenticate(const Dial *dial, const Login *login, ssh_session session, GError **error)
+/* An agent that cannot be used counts as one with no keys, and `ret_trouble` says why. */
+static int offer_agent(const Dial *dial, ssh_session session, const char *path, GError **ret_trouble)
+{
+    Deadline deadline = dial_step(dial);
+    Agent *agent = agent_attach(session, path, &deadline);
+    const char *why = agent ? "no answer" : g_strerror(errno);
+    int result = agent ? offer(session, NULL, &deadline) : SSH_AUTH_DENIED;
+    if (agent && (agent_detach(agent) || result == SSH_AUTH_AGAIN || result == SSH_AUTH_SUCCESS))
+        return result;
+    error_set(ret_trouble, JISR_ERROR_UNREACHABLE,
+              "The ssh-agent at %s cannot be used (%s). Unlock or restart it, or set %s_SSH_KEY to a key that the "
+              "server accepts.",
+              path, why, dial->prefix);
+    return SSH_AUTH_DENIED;
+}
+
+/* `result` is what the last offer met. */
+static bool refuse_login(const Dial *dial, const Login *login, ssh_session session, int result, GError **error)
 {
     const char *path = dial->config->ssh_key;
-    const char *agent = g_getenv("SSH_AUTH_SOCK");
-    bool has_agent = agent && *agent;
-    g_autoptr(GError) unusable = NULL;
-    g_autoptr(SshKey) key = path ? load_key(dial, &unusable) : NULL;
-    int result = key ? offer(dial, session, key) : SSH_AUTH_DENIED;
-    if (has_agent && result == SSH_AUTH_DENIED)
-        result = offer(dial, session, NULL);
-    if (result == SSH_AUTH_SUCCESS)
-        return true;
-
     if (result == SSH_AUTH_AGAIN || !ssh_is_connected(session))
         return fail(error, JISR_ERROR_UNREACHABLE,
                     "%s port %d stopped answering during the login (%s). See the server's log; if the ssh-agent holds "
@@ -242,16 +209,37 @@ static bool authenticate(const Dial *dial, const Login *login, ssh_session sessi
                     "%s port %d accepted the key but wants a password or a code too, which Jisr cannot give. Set "
                     "\"AuthenticationMethods publickey\" for the account %s in sshd_config.",
                     login->host, login->port, login->user);
-    if (unusable)
-        return fail_with(error, &unusable);
-    if (!path && !has_agent)
-        return fail(error, JISR_ERROR_UNREACHABLE,
-                    "There is no SSH key to log in with. Set BRIDGE_SSH_KEY or %s_SSH_KEY to a private key's file.",
-                    dial->prefix);
     return fail(error, JISR_ERROR_UNREACHABLE,
                 "%s port %d did not accept %s for the account %s. Add the public key to that account's "
                 "~/.ssh/authorized_keys, and check %s_SSH_USER and %s_SSH_KEY.",
                 login->host, login->port, path ?: "any key of the ssh-agent", login->user, dial->prefix, dial->prefix);
+}
+
+static bool authenticate(const Dial *dial, const Login *login, ssh_session session, GError **error)
+{
+    const char *path = dial->config->ssh_key;
+    const char *agent = g_getenv("SSH_AUTH_SOCK") ?: "";
+    if (!path && !*agent)
+        return fail(error, JISR_ERROR_UNREACHABLE,
+                    "There is no SSH key to log in with. Set BRIDGE_SSH_KEY or %s_SSH_KEY to a private key's file.",
+                    dial->prefix);
+    g_autoptr(GError) unusable = NULL;
+    g_autoptr(GError) trouble = NULL;
+    g_autoptr(SshKey) key = path ? load_key(dial, &unusable) : NULL;
+    Deadline deadline = dial_step(dial);
+    int result = key ? offer(session, key, &deadline) : SSH_AUTH_DENIED;
+    if (*agent && result == SSH_AUTH_DENIED)
+        result = offer_agent(dial, session, agent, &trouble);
+    if (result == SSH_AUTH_SUCCESS)
+        return true;
+    if (trouble && !path)
+        return fail_with(error, &trouble);
+
+    g_autoptr(GError) why = result == SSH_AUTH_DENIED ? g_steal_pointer(&unusable) : NULL;
+    if (!why)
+        refuse_login(dial, login, session, result, &why);
+    return fail(error, JISR_ERROR_UNREACHABLE, "%s%s%s", why->message, trouble ? " " : "",
+                trouble ? trouble->message : "");
 }
 
 static bool configure(const Dial *dial, const Login *login, ssh_session session)

@@ -82,8 +82,7 @@ static Login target_of(const RemoteConfig *config)
 
 char *remote_offered_host_key(const RemoteConfig *config, GError **error)
 {
-    g_autofree char *prefix = g_ascii_strup(config->name, -1);
-    const Dial dial = { .config = config, .prefix = prefix, .patience = (int)config->ssh_timeout };
+    g_auto(Dial) dial = dial_for(config);
     Login target = target_of(config);
     /* Any pin has the server offer the same kind of key as it will once one is set. */
     target.pin = "";

@@ -1,6 +1,7 @@
 // Knowing the server, and being known to it: host keys, client keys, the agent and a jump host.
 import assert from 'node:assert/strict';
 import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { assertReads, assertWorks, refusal, worldFor } from '../support/hosts.mjs';
@@ -107,6 +108,21 @@ test('a key with a passphrase opens from a file or through the agent, and says s
     await assertReads(world);
   }
   await program.stop();
+});
+
+test('an agent that is gone or does not answer is named, and does not hold the host', async (t) => {
+  const path = `/tmp/jisr-agent-${await freePort()}`;
+  const env = { BRIDGE_SSH_KEY: null, MAIN_SSH_TIMEOUT: 3 };
+  const world = await worldFor(t, startWorld, { env, processEnv: { SSH_AUTH_SOCK: path } });
+  assertHolds(await refusal(world), `ssh-agent at ${path}`, 'No such file');
+
+  const silent = createServer((socket) => socket.resume()).listen(path);
+  t.after(() => silent.close());
+  assertHolds(await refusal(world), `ssh-agent at ${path}`, 'no answer', 'MAIN_SSH_KEY');
+  await world.restart({ env: { BRIDGE_SSH_KEY: await newKey(world, 'stranger') } });
+  assertHolds(await refusal(world), 'did not accept', 'stranger', 'no answer');
+  copyFileSync(join(world.dir, 'stranger.pub'), world.sshd.authorizedKeys);
+  await assertReads(world);
 });
 
 test('a jump host is verified too, and needs no ssh program', async (t) => {
