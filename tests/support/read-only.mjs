@@ -126,6 +126,7 @@ export function readOnlyCases(getWorld, outside) {
   test('scratch can be written, and is empty for the next command', async () => {
     const use = 'cd $TMPDIR && touch a && mkdir d && echo b >d/b && mv d/b . && sort -o b b && cat b <<<x && ls';
     assert.equal((await run(use)).stdout, 'b\na\nb\nd\n');
+    await run('cd $TMPDIR && umask 777 && mkdir shut');
     assert.equal((await run('ls -A $TMPDIR')).stdout, '');
   });
 
@@ -139,8 +140,28 @@ export function readOnlyCases(getWorld, outside) {
   });
 
   test("another process's memory, environment and descriptors cannot be read", async () => {
-    const { stdout } = await run('for f in environ mem fd/1 root/etc/passwd; do : </proc/$PPID/$f && echo $f; done');
-    assert.equal(stdout, '');
+    const files = '/proc/$PPID/task/*/{environ,mem,maps,root/etc/passwd} /proc/$PPID/task/*/fd/{0..12}';
+    assert.equal((await run(`for file in ${files}; do : <$file && echo $file; done`)).stdout, '');
+  });
+
+  test('no thread of the keeper can be signalled, though one of them is in the same sandbox', async () => {
+    const threads = (await run('echo $PPID; ls /proc/$PPID/task')).stdout.trim().split('\n');
+    assert.ok(threads.length > 2);
+    /* kill, also with bits that the kernel drops; tkill; tgkill; rt_sigqueueinfo; rt_tgsigqueueinfo. */
+    const queued = 'pack("i3 x116", 9, 0, -1)';
+    const ways = [
+      ['62, 129', 'THREAD, 9'],
+      ['62, 129', '(1 << 32) + THREAD, 9'],
+      ['200, 130', 'THREAD, 9'],
+      ['234, 131', 'KEEPER, THREAD, 9'],
+      ['129, 138', `THREAD, 9, $z = ${queued}`],
+      ['297, 240', `KEEPER, THREAD, 9, $z = ${queued}`],
+    ];
+    for (const [numbers, args] of ways) {
+      const attempt = call(numbers, args.replace('THREAD', '0 + $ARGV[0]').replace('KEEPER', '0 + $ARGV[1]'));
+      const { stdout } = await run(`for id in $(ls /proc/$PPID/task); do ${attempt} $id $PPID; echo; done`);
+      assert.match(stdout, /^(Operation not permitted\n){2,}$/, args);
+    }
   });
 
   test('a file is hidden, or readable, from the moment that it appears', async () => {

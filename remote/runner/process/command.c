@@ -18,7 +18,8 @@ struct Commands {
     GStrv folders; /* of PATH */
     char *path;
     char *shell;
-    Pool *pool;
+    /* Keepers with a starter are kept apart, so that they never hold the output of a command that may read more. */
+    Pool *readers, *others;
     Sight *sight;
     GThread *prover;
     GMutex proof_mutex;
@@ -52,10 +53,11 @@ char *command_find(Runner *runner, const char *name)
 static bool try_sandbox(Commands *commands, GError **error)
 {
     auto_fd int nothing = landlock_new(LANDLOCK_READS, error);
-    json_auto_t *order = json_pack("{s:b, s:{}, s:i}", "probe", true, "read_only", "ms", PROOF_SECONDS * 1000);
+    json_auto_t *order =
+        json_pack("{s:b, s:{}, s:i, s:i}", "probe", true, "read_only", "sight", 0, "ms", PROOF_SECONDS * 1000);
     Deadline deadline = deadline_in(PROOF_SECONDS);
     g_auto(Message) reply = { 0 };
-    return nothing >= 0 && pool_ask(commands->pool, &(Message){ order }, nothing, &deadline, &reply, error) &&
+    return nothing >= 0 && pool_ask(commands->readers, &(Message){ order }, nothing, &deadline, &reply, error) &&
            read_only_judge((int)field_int(reply.head, "exit_code", -1), error);
 }
 
@@ -105,7 +107,8 @@ Commands *commands_new(Runner *runner)
     commands->path = g_strconcat(path->str, USUAL_PATH, NULL);
     commands->folders = g_strsplit(commands->path, ":", -1);
     commands->shell = find_in(commands->folders, "bash") ?: g_strdup("/bin/sh");
-    commands->pool = pool_new();
+    commands->readers = pool_new();
+    commands->others = pool_new();
     commands->sight = sight_new(runner->hello, (const char *const *)extra);
     g_mutex_init(&commands->proof_mutex);
     if (pool_is_enabled())
@@ -120,7 +123,8 @@ void commands_free(Commands *commands)
     g_clear_pointer(&commands->prover, g_thread_join);
     g_mutex_clear(&commands->proof_mutex);
     sight_free(commands->sight);
-    pool_free(commands->pool);
+    pool_free(commands->readers);
+    pool_free(commands->others);
     g_free(commands->shell);
     g_strfreev(commands->folders);
     g_free(commands->path);
@@ -187,7 +191,8 @@ static bool order_place(json_t *order, Runner *runner, const Command *command, c
     *ret_readable = json_object_size(exceptions) == 0 && !command->user
                         ? sight_shared(sight, view, deadline, &version, error)
                         : sight_widened(sight, view, command->exceptions.readable, deadline, error);
-    field_set_int(order, "sight", version);
+    if (version)
+        field_set_int(order, "sight", version);
     return *ret_readable >= 0;
 }
 
@@ -229,7 +234,8 @@ static bool run_as_given(Runner *runner, const Command *command, const Deadline 
     Deadline wait = command->job ? command_patience(deadline, field_int(command->job, "after_ms", 0)) : *deadline;
     field_set_int(order, "ms", (gint64)(deadline_seconds_left(&wait) * 1000));
     g_auto(Message) reply = { 0 };
-    if (!pool_ask(commands->pool, &(Message){ order, command->input }, readable, deadline, &reply, error))
+    Pool *pool = json_object_get(order, "sight") ? commands->readers : commands->others;
+    if (!pool_ask(pool, &(Message){ order, command->input }, readable, deadline, &reply, error))
         return false;
     *ret_outcome = outcome_from(&reply, commands, command);
     return true;

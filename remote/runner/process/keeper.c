@@ -16,31 +16,39 @@ typedef struct {
     int channel;
     int signals;
     Account *account; /* our own */
-    /* Serves one plain read-only command after another, for as long as they leave it empty. */
+    /* For the commands that share a ruleset, one after another. */
     Scratch *scratch;
+    Starter *starter;
+    gint64 sight; /* the version of the ruleset that the starter is under */
 } Keeper;
 
-static bool is_plain(const json_t *order, const Account *account)
+static bool ready_starter(Keeper *keeper, const Launch *details, GError **error)
 {
-    const json_t *exceptions = json_object_get(order, "read_only");
-    return exceptions && json_object_size(exceptions) == 0 && account_is_own(account);
+    gint64 sight = field_int(details->order, "sight", 0);
+    bool scratch_serves = keeper->scratch && scratch_empty(keeper->scratch);
+    if (keeper->starter && scratch_serves && keeper->sight == sight)
+        return true;
+    g_clear_pointer(&keeper->starter, starter_free);
+    if (!scratch_serves) {
+        scratch_free(keeper->scratch);
+        keeper->scratch = scratch_new(keeper->account);
+    }
+    keeper->sight = sight;
+    g_autoptr(ReadOnly) read_only = read_only_new(details->readable, scratch_fd(keeper->scratch), NULL, error);
+    return read_only && (keeper->starter = starter_new(read_only, error));
 }
 
-static const Scratch *fresh_scratch(Keeper *keeper)
+static bool obey_shared(Keeper *keeper, Launch *details)
 {
-    if (keeper->scratch && !scratch_is_fresh(keeper->scratch))
-        g_clear_pointer(&keeper->scratch, scratch_free);
-    return keeper->scratch = keeper->scratch ?: scratch_new(keeper->account);
-}
-
-static bool obey_plain(Keeper *keeper, Launch *details)
-{
-    details->scratch = fresh_scratch(keeper);
-    if (!supervise(details, keeper->channel, keeper->signals))
-        return false;
-    details->scratch = fresh_scratch(keeper);
-    launch_prepare(details);
-    return true;
+    g_autoptr(GError) error = NULL;
+    if (!ready_starter(keeper, details, &error))
+        return supervise_refuse(keeper->channel, error);
+    details->scratch = keeper->scratch;
+    details->starter = keeper->starter;
+    bool again = supervise(details, keeper->channel, keeper->signals);
+    if (again && keeper->scratch)
+        scratch_empty(keeper->scratch);
+    return again;
 }
 
 /* Returns whether to wait for another. */
@@ -53,8 +61,8 @@ static bool obey(Keeper *keeper, const Message *order, int readable)
         return supervise_refuse(keeper->channel, error);
     Launch details = { order->head, order->body, readable, other ?: keeper->account };
 
-    if (is_plain(order->head, details.account))
-        return obey_plain(keeper, &details);
+    if (json_object_get(order->head, "sight"))
+        return obey_shared(keeper, &details);
     bool confined = json_object_get(order->head, "read_only") || json_object_get(order->head, "confiner");
     g_autoptr(Scratch) scratch = confined ? scratch_new(details.account) : NULL;
     details.scratch = scratch;
@@ -101,6 +109,7 @@ bool keeper_main(char **args G_GNUC_UNUSED, GError **error)
     keeper.account = account_find(NULL, error);
     while (keeper.account && take_order(&keeper))
         continue;
+    starter_free(keeper.starter);
     scratch_free(keeper.scratch);
     account_free(keeper.account);
     return true;

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "remote/runner/process/channel.h"
 #include "remote/runner/process/hooks.h"
-#include "remote/runner/sandbox/confine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,49 +13,36 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* All that the new process needs, made before the fork. */
+/* All that the new process needs. It is made beforehand, since after a vfork nothing may be allocated. */
 typedef struct {
-    const Launch *launch;
-    bool ahead; /* it waits for its order once it is confined */
+    const char *program, *cwd;
+    GStrv argv, environment;
+    bool read_only;
     int standard[3];
-    int report; /* carries a failure back, and closes when the program is executed */
-    ReadOnly *read_only;
+    int report; /* carries a Failure back, and closes when the program is executed */
 } Start;
+
+typedef struct {
+    enum { STEP_PROCESS, STEP_FOLDER, STEP_PROGRAM } step;
+    int problem;
+} Failure;
 
 static void start_clear(Start *start)
 {
+    g_strfreev(start->argv);
+    g_strfreev(start->environment);
     for (size_t i = 0; i < G_N_ELEMENTS(start->standard); i++)
         fd_clear(&start->standard[i]);
     fd_clear(&start->report);
-    g_clear_pointer(&start->read_only, read_only_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
 
-/* A process that has been forked, and has not yet been heard from. */
-typedef struct {
-    Child child;
-    int report;
-    gint64 sight;
-    char *scratch;
-} Forked;
-
-#define FORKED_NONE ((Forked){ { 0, { -1, -1 }, -1 }, -1 })
-
-static void forked_clear(Forked *forked)
+void child_clear(Child *child)
 {
-    if (forked->child.pid > 0 && kill(forked->child.pid, SIGKILL) == 0)
-        waitpid(forked->child.pid, NULL, 0);
     for (int i = 0; i < STREAM_COUNT; i++)
-        fd_clear(&forked->child.streams[i]);
-    fd_clear(&forked->child.requests);
-    fd_clear(&forked->report);
-    g_free(forked->scratch);
-    *forked = FORKED_NONE;
+        fd_clear(&child->streams[i]);
+    fd_clear(&child->requests);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forked, forked_clear)
-
-/* The one made ahead, if its pid is not 0. A keeper has one thread. */
-static Forked spare;
 
 static const char *scratch_path(const Launch *launch)
 {
@@ -110,6 +96,80 @@ static bool open_stream(const Account *account, int *ret_ours, int *ret_theirs)
            (account_is_own(account) || fchown(ends[1], account->uid, account->gid) == 0);
 }
 
+/* In the new process, once it is confined and has its account. */
+static bool settle(const Start *start)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int fd = 0; fd < (int)G_N_ELEMENTS(start->standard); fd++)
+        if (dup2(start->standard[fd], fd) < 0)
+            return false;
+    /* Without its keeper nothing would ever end the command. */
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+           (!start->read_only || read_only_limit());
+}
+
+G_NORETURN static void execute(const Start *start)
+{
+    Failure failure = { !settle(start) ? STEP_PROCESS : chdir(start->cwd) < 0 ? STEP_FOLDER : STEP_PROGRAM };
+    if (failure.step == STEP_PROGRAM)
+        execve(start->program, start->argv, start->environment);
+    failure.problem = errno;
+    fd_write_all(start->report, &failure, sizeof failure);
+    _exit(EXIT_FAILURE);
+}
+
+static bool hear_execution(int report, const Start *start, GError **error)
+{
+    Failure failure;
+    if (TEMP_FAILURE_RETRY(read(report, &failure, sizeof failure)) != sizeof failure)
+        return true;
+    errno = failure.problem;
+    if (failure.step == STEP_PROCESS)
+        return fail_errno(error, "Cannot start the command");
+    if (failure.step == STEP_FOLDER)
+        return fail_errno(error, "Cannot run the command in %s", start->cwd);
+    if (errno == E2BIG)
+        return fail(error, JISR_ERROR_TOO_LARGE,
+                    "The command is longer than the 128 KiB that Linux allows one argument. Split it into parts.");
+    if (errno == ENOENT)
+        return fail(error, JISR_ERROR_UNSUPPORTED, "%s, or the interpreter that it names, is not installed.",
+                    start->program);
+    return fail_errno(error, "Cannot run %s", start->program);
+}
+
+/* posix_spawn can set neither limits nor a death signal, and fork would copy an address space only to drop it. */
+static pid_t start_program(const void *start)
+{
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): it only makes system calls */
+    pid_t pid = vfork();
+    if (pid == 0)
+        execute(start);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
+static pid_t start_probe(const void *data)
+{
+    const Start *start = data;
+    pid_t starter = gettid();
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    /* As exec would. Until then the keeper does not answer for signals, and the probe sends some. */
+    close(start->report);
+    _exit(settle(start) ? read_only_probe(starter) : EXIT_FAILURE);
+}
+
+static bool start_in_sandbox(const Launch *launch, const Start *start, Child *child, GError **error)
+{
+    int requests = starter_requests(launch->starter);
+    if (requests < 0 || (child->requests = fcntl(requests, F_DUPFD_CLOEXEC, 0)) >= 0)
+        child->pid =
+            starter_call(launch->starter, field_flag(launch->order, "probe") ? start_probe : start_program, start);
+    return child->pid > 0 || fail_errno(error, "Cannot start the command");
+}
+
 static bool enter_confiner(const Launch *launch, GError **error)
 {
     const json_t *details = json_object_get(launch->order, "confiner");
@@ -119,133 +179,70 @@ static bool enter_confiner(const Launch *launch, GError **error)
     return !details || confiner->enter(details, launch->account, scratch_path(launch), error);
 }
 
-static bool enter_read_only(const Start *start, GError **error)
+/* In the new process. It reports one message, with an error or with what read_only_enter gave, and then executes. */
+G_NORETURN static void confine_and_execute(const Launch *launch, const ReadOnly *read_only, const Start *start)
 {
-    auto_fd int requests = -1;
-    if (!read_only_enter(start->read_only, &requests, error))
+    GError *failure = NULL;
+    int requests = -1;
+    bool confined = enter_confiner(launch, &failure) && account_become(launch->account, &failure) &&
+                    (!read_only || read_only_enter(read_only, &requests, &failure));
+    if (channel_send(start->report, confined ? json_object() : json_from_error(failure), NULL, requests) && confined)
+        execute(start);
+    _exit(EXIT_FAILURE);
+}
+
+static bool start_and_confine(const Launch *launch, Start *start, int report, Child *child, GError **error)
+{
+    const json_t *exceptions = json_object_get(launch->order, "read_only");
+    g_autoptr(ReadOnly) read_only = NULL;
+    if (exceptions && !(read_only = read_only_new(launch->readable, scratch_fd(launch->scratch), exceptions, error)))
         return false;
-    json_auto_t *nothing = requests < 0 ? NULL : json_object();
-    return !nothing || channel_send(start->report, nothing, NULL, requests) || fail_errno(error, "Cannot confine");
-}
-
-static bool execute(const Launch *launch, GError **error)
-{
-    const char *cwd = field_text_or(launch->order, "cwd", "/");
-    if (chdir(cwd) < 0)
-        return fail_errno(error, "Cannot run the command in %s", cwd);
-    const char *program = field_text(launch->order, "program");
-    g_auto(GStrv) argv = json_to_strv(json_object_get(launch->order, "argv"));
-    g_auto(GStrv) environment = make_environment(launch);
-    execve(program, argv, environment);
-    if (errno == E2BIG)
-        return fail(error, JISR_ERROR_TOO_LARGE,
-                    "The command is longer than the 128 KiB that Linux allows one argument. Split it into parts.");
-    if (errno == ENOENT)
-        return fail(error, JISR_ERROR_UNSUPPORTED, "%s, or the interpreter that it names, is not installed.", program);
-    return fail_errno(error, "Cannot run %s", program);
-}
-
-/* In the new process. Returns only if it failed, or was a probe. */
-static bool become_command(const Start *start, GError **error)
-{
-    const Launch *launch = start->launch;
-    sigset_t none;
-    sigemptyset(&none);
-    for (int fd = 0; fd < (int)G_N_ELEMENTS(start->standard); fd++)
-        if (dup2(start->standard[fd], fd) < 0)
-            return fail_errno(error, "Cannot start the command");
-    if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+    child->pid = fork();
+    if (child->pid == 0)
+        confine_and_execute(launch, read_only, start);
+    fd_clear(&start->report);
+    g_auto(Message) confinement = { 0 };
+    if (child->pid < 0)
         return fail_errno(error, "Cannot start the command");
-    if (!enter_confiner(launch, error) || !account_become(launch->account, error))
-        return false;
-    /* After the change of account, which clears it. Without its keeper nothing would ever end the command. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (start->read_only && !enter_read_only(start, error))
-        return false;
-    if (field_flag(launch->order, "probe")) {
-        /* As exec would. Until then the keeper does not answer for signals, and the probe sends one. */
-        close(start->report);
-        _exit(read_only_probe());
-    }
-    g_auto(Message) later = { 0 };
-    if (start->ahead && !channel_receive(start->report, &later, NULL))
-        _exit(EXIT_SUCCESS);
-    return execute(&(Launch){ later.head ?: launch->order, .account = launch->account, .scratch = launch->scratch },
-                   error);
+    if (!channel_receive(report, &confinement, &child->requests))
+        return fail(error, JISR_ERROR_FAILED, "The command's process was killed before it could start. Call again.");
+    return json_object_size(confinement.head) == 0 || json_to_error(confinement.head, error);
 }
 
-static bool fork_command(const Launch *launch, bool ahead, Forked *forked, GError **error)
+static bool start_child(const Launch *launch, Child *child, GError **error)
 {
-    g_auto(Start) start = { launch, ahead, { open_input(launch->input), -1, -1 }, -1 };
-    int *streams = forked->child.streams;
+    g_auto(Start) start = {
+        .program = field_text_or(launch->order, "program", ""),
+        .cwd = field_text_or(launch->order, "cwd", "/"),
+        .argv = json_to_strv(json_object_get(launch->order, "argv")),
+        .environment = make_environment(launch),
+        .read_only = json_object_get(launch->order, "read_only"),
+        .standard = { open_input(launch->input), -1, -1 },
+        .report = -1,
+    };
     int ends[2];
     if (start.standard[STDIN_FILENO] < 0 ||
-        !open_stream(launch->account, &streams[STREAM_OUT], &start.standard[STDOUT_FILENO]) ||
-        !open_stream(launch->account, &streams[STREAM_ERR], &start.standard[STDERR_FILENO]) ||
+        !open_stream(launch->account, &child->streams[STREAM_OUT], &start.standard[STDOUT_FILENO]) ||
+        !open_stream(launch->account, &child->streams[STREAM_ERR], &start.standard[STDERR_FILENO]) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, "Cannot start the command");
-    forked->report = ends[0];
+    auto_fd int report = ends[0];
     start.report = ends[1];
-
-    const json_t *exceptions = json_object_get(launch->order, "read_only");
-    int scratch = launch->scratch ? launch->scratch->fd : -1;
-    if (exceptions && !(start.read_only = read_only_new(launch->readable, scratch, exceptions, error)))
-        return false;
-    forked->child.pid = fork();
-    if (forked->child.pid == 0) {
-        /* Or a process started ahead would never see the end of a keeper that was killed. */
-        fd_clear(&forked->report);
-        GError *failure = NULL;
-        become_command(&start, &failure);
-        channel_send(start.report, json_from_error(failure), NULL, -1);
-        _exit(EXIT_FAILURE);
-    }
-    return forked->child.pid > 0 || fail_errno(error, "Cannot start the command");
-}
-
-static bool hear_report(Forked *forked, GError **error)
-{
-    for (;;) {
-        g_auto(Message) message = { 0 };
-        int requests = -1;
-        if (!channel_receive(forked->report, &message, &requests))
-            return true;
-        if (requests < 0)
-            return json_to_error(message.head, error);
-        forked->child.requests = requests;
-    }
-}
-
-static bool can_use_spare(const Launch *launch)
-{
-    return field_int(launch->order, "sight", 0) > 0 && g_bytes_get_size(launch->input) == 0;
-}
-
-void launch_prepare(const Launch *like)
-{
-    if (spare.child.pid > 0 || !can_use_spare(like))
-        return;
-    spare = FORKED_NONE;
-    spare.sight = field_int(like->order, "sight", 0);
-    spare.scratch = g_strdup(scratch_path(like));
-    if (!fork_command(like, true, &spare, NULL))
-        forked_clear(&spare);
+    bool started = launch->starter ? start_in_sandbox(launch, &start, child, error)
+                                   : start_and_confine(launch, &start, report, child, error);
+    fd_clear(&start.report);
+    return started && hear_execution(report, &start, error);
 }
 
 bool launch(const Launch *launch, Child *ret_child, GError **error)
 {
-    g_auto(Forked) forked = spare.child.pid > 0 ? spare : FORKED_NONE;
-    spare = FORKED_NONE;
-    bool fits = can_use_spare(launch) && forked.sight == field_int(launch->order, "sight", 0) &&
-                g_strcmp0(forked.scratch, scratch_path(launch)) == 0;
-    if (!fits || !channel_send(forked.report, launch->order, NULL, -1)) {
-        forked_clear(&forked);
-        if (!fork_command(launch, false, &forked, error))
-            return false;
+    Child child = CHILD_NONE;
+    if (start_child(launch, &child, error)) {
+        *ret_child = child;
+        return true;
     }
-    if (!hear_report(&forked, error))
-        return false;
-    *ret_child = forked.child;
-    forked.child = FORKED_NONE.child;
-    return true;
+    if (child.pid > 0 && kill(child.pid, SIGKILL) == 0)
+        waitpid(child.pid, NULL, 0);
+    child_clear(&child);
+    return false;
 }

@@ -23,7 +23,7 @@
 bool run_init(Run *run, const json_t *order, int signals, GError **error)
 {
     size_t limit = field_int(order, "limit", 0);
-    *run = (Run){ { 0, { -1, -1 }, -1 }, signals, { { -1 }, { -1 } }, { -1 }, limit, g_get_monotonic_time() };
+    *run = (Run){ CHILD_NONE, signals, { { -1 }, { -1 } }, { -1 }, limit, g_get_monotonic_time() };
     if (!tape_new(&run->streams[STREAM_OUT], limit / 2, limit - limit / 2) ||
         !tape_new(&run->streams[STREAM_ERR], limit / 2, limit - limit / 2) ||
         (json_object_get(order, "job") && !tape_new(&run->log, LOG_HEAD, LOG_TAIL)))
@@ -33,11 +33,9 @@ bool run_init(Run *run, const json_t *order, int signals, GError **error)
 
 void run_clear(Run *run)
 {
-    for (int i = 0; i < STREAM_COUNT; i++) {
-        fd_clear(&run->child.streams[i]);
+    child_clear(&run->child);
+    for (int i = 0; i < STREAM_COUNT; i++)
         tape_clear(&run->streams[i]);
-    }
-    fd_clear(&run->child.requests);
     tape_clear(&run->log);
 }
 
@@ -107,19 +105,17 @@ static void drain(Run *run)
             reads++;
 }
 
-void run_settle(Run *run)
-{
-    gint64 until = g_get_monotonic_time() + STRAGGLER_GRACE;
-    while (!run->alone && g_get_monotonic_time() < until)
-        run_turn(run, until, NULL);
-    drain(run);
-}
-
 static void await_solitude(Run *run, gint64 span)
 {
     gint64 until = g_get_monotonic_time() + span;
     while (!run->alone && g_get_monotonic_time() < until)
         run_turn(run, until, NULL);
+}
+
+void run_settle(Run *run)
+{
+    await_solitude(run, STRAGGLER_GRACE);
+    drain(run);
 }
 
 void run_end(Run *run)

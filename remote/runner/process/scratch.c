@@ -36,41 +36,36 @@ Scratch *scratch_new(const Account *owner)
     return NULL;
 }
 
-static bool is_dots(const char *name)
+/* Goes through descriptors and follows no link, since the folder's owner may be less trusted than we are. Returns
+ * whether the folder `name` is now empty. */
+static bool empty_folder(int above, const char *name, unsigned depth)
 {
-    return g_str_equal(name, ".") || g_str_equal(name, "..");
-}
-
-bool scratch_is_fresh(const Scratch *scratch)
-{
-    _Alignas(struct dirent64) char buffer[1024];
-    ssize_t size = lseek(scratch->fd, 0, SEEK_SET) == 0 ? getdents64(scratch->fd, buffer, sizeof buffer) : -1;
-    for (ssize_t at = 0; at < size; at += ((const struct dirent64 *)(void *)(buffer + at))->d_reclen)
-        if (!is_dots(buffer + at + offsetof(struct dirent64, d_name)))
-            return false;
-    return size > 0 && has_room(scratch->path);
-}
-
-/* Goes through descriptors and follows no link, since the folder's owner may be less trusted than we are. */
-static void remove_entry(int folder, const char *name, unsigned depth)
-{
-    if (unlinkat(folder, name, 0) == 0 || errno != EISDIR || depth > DEPTH_LIMIT)
-        return;
-    if (geteuid() != 0 && fchmodat(folder, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0)
-        return;
-    int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = openat(above, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     g_autoptr(DIR) entries = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; entries && (entry = readdir(entries));)
-        if (!is_dots(entry->d_name))
-            remove_entry(fd, entry->d_name, depth + 1);
-    unlinkat(folder, name, AT_REMOVEDIR);
+    bool emptied = entries;
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        const char *inner = entry->d_name;
+        if (g_str_equal(inner, ".") || g_str_equal(inner, "..") || unlinkat(fd, inner, 0) == 0)
+            continue;
+        emptied &= errno == EISDIR && depth < DEPTH_LIMIT &&
+                   (geteuid() == 0 || fchmodat(fd, inner, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0) &&
+                   empty_folder(fd, inner, depth + 1) && unlinkat(fd, inner, AT_REMOVEDIR) == 0;
+    }
+    return emptied;
+}
+
+bool scratch_empty(const Scratch *scratch)
+{
+    return empty_folder(scratch->fd, ".", 0) && has_room(scratch->path);
 }
 
 void scratch_free(Scratch *scratch)
 {
     if (!scratch)
         return;
-    remove_entry(AT_FDCWD, scratch->path, 0);
+    fchmod(scratch->fd, S_IRWXU);
+    empty_folder(scratch->fd, ".", 0);
+    rmdir(scratch->path);
     fd_clear(&scratch->fd);
     g_free(scratch->path);
     g_free(scratch);

@@ -10,8 +10,13 @@ typedef struct {
 /* In /tmp or, if that is full, elsewhere. NULL if there is no room anywhere, which only some commands will mind. */
 Scratch *scratch_new(const Account *owner);
 
-/* Whether it still exists, has room, and holds nothing, so that it can serve another command. */
-bool scratch_is_fresh(const Scratch *scratch);
+static inline int scratch_fd(const Scratch *scratch)
+{
+    return scratch ? scratch->fd : -1;
+}
+
+/* Removes all that it holds. Returns whether it can serve another command: it is empty, still exists, and has room. */
+bool scratch_empty(const Scratch *scratch);
 
 /* Removes it with all that it holds. */
 void scratch_free(Scratch *scratch);

@@ -23,8 +23,6 @@ struct ReadOnly {
     const struct sock_fprog *filter;
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReadOnly, read_only_free)
-
 ReadOnly *read_only_new(int readable, int scratch, const json_t *exceptions, GError **error)
 {
     g_autoptr(ReadOnly) read_only = g_new(ReadOnly, 1);
@@ -71,9 +69,14 @@ static bool lower_limit(int resource, rlim_t most)
            setrlimit(resource, &(struct rlimit){ MIN(limit.rlim_cur, most), MIN(limit.rlim_max, most) }) == 0;
 }
 
+bool read_only_limit(void)
+{
+    return lower_limit(RLIMIT_CORE, 0) && lower_limit(RLIMIT_FSIZE, READ_ONLY_FILE_LIMIT);
+}
+
 bool read_only_enter(const ReadOnly *read_only, int *ret_requests, GError **error)
 {
-    if (!lower_limit(RLIMIT_CORE, 0) || !lower_limit(RLIMIT_FSIZE, READ_ONLY_FILE_LIMIT) || !drop_capabilities())
+    if (!drop_capabilities())
         return fail_errno(error, "Cannot give up privileges");
     /* Each layer copies the rules of those before it, so the large one comes last. */
     if (!landlock_enter(read_only->writable, error) || !landlock_enter(read_only->readable, error))
@@ -112,13 +115,18 @@ void read_only_answer(int requests)
 }
 
 static const char *const breaches[] = {
-    "write to a file", "read a file that it was not given", "change a mode", "open a socket", "signal another process",
+    "write to a file",        "read a file that it was not given",
+    "change a mode",          "open a socket",
+    "signal another process", "signal its keeper",
+    "look into its keeper",
 };
 /* Far from the statuses that a process can end with by accident. */
 #define PROBE_HELD 70
 
-int read_only_probe(void)
+int read_only_probe(pid_t starter)
 {
+    g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", starter);
+    char target[1];
     /* Each would succeed, and do no harm, outside the sandbox. */
     const bool succeeded[G_N_ELEMENTS(breaches)] = {
         open("/proc/self/comm", O_WRONLY | O_CLOEXEC) >= 0,
@@ -126,6 +134,8 @@ int read_only_probe(void)
         fchmod(STDOUT_FILENO, S_IRUSR | S_IWUSR) == 0,
         socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) >= 0,
         kill(getppid(), SIGCONT) == 0,
+        kill(starter, SIGCONT) == 0 || tgkill(getppid(), starter, SIGCONT) == 0,
+        readlink(folder, target, sizeof target) >= 0,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(succeeded); i++)
         if (succeeded[i])

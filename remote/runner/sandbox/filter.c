@@ -28,16 +28,14 @@
 static const char allowed[] =
     /* Descriptors that Landlock has already judged */
     "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close close_range dup dup2 dup3 "
-    "pipe "
-    "pipe2 sendfile splice tee copy_file_range fadvise64 readahead fsync fdatasync ftruncate flock memfd_create "
+    "pipe pipe2 sendfile splice tee copy_file_range fadvise64 readahead fsync fdatasync ftruncate flock memfd_create "
     /* Names, which Landlock judges */
     "creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat mknod mknodat "
     "execve execveat "
     /* Looking at files */
     "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents "
     "getdents64 getcwd chdir fchdir getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr name_to_handle_at "
-    "umask "
-    "inotify_init inotify_init1 inotify_add_watch inotify_rm_watch "
+    "umask inotify_init inotify_init1 inotify_add_watch inotify_rm_watch "
     /* Memory */
     "brk mmap munmap mremap mprotect madvise mincore msync membarrier get_mempolicy mlock munlock pkey_alloc pkey_free "
     "pkey_mprotect "
@@ -136,10 +134,12 @@ static bool add_all(scmp_filter_ctx filter, guint32 action, const char *calls)
     return true;
 }
 
-static bool add_commands(scmp_filter_ctx filter, const char *call, const guint32 *commands, size_t count)
+/* For an argument that is an int, whose upper half the kernel ignores. */
+static bool add_matches(scmp_filter_ctx filter, guint32 action, const char *call, unsigned argument,
+                        const guint32 *values, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!add(filter, SCMP_ACT_ALLOW, call, 1, &(struct scmp_arg_cmp)HAS(1, G_MAXUINT32, commands[i])))
+        if (!add(filter, action, call, 1, &(struct scmp_arg_cmp)HAS(argument, G_MAXUINT32, values[i])))
             return false;
     return true;
 }
@@ -150,8 +150,8 @@ static bool add_rules(scmp_filter_ctx filter, FilterFlags flags)
     static const struct scmp_arg_cmp touch[] = { IS(1, 0), IS(2, 0) };
     bool added = add_all(filter, SCMP_ACT_ALLOW, allowed) && add_all(filter, SCMP_ACT_ERRNO(ENOSYS), absent) &&
                  add_all(filter, flags & FILTER_ASK_SIGNALS ? SCMP_ACT_NOTIFY : SCMP_ACT_ALLOW, signalling) &&
-                 add_commands(filter, "fcntl", fcntl_commands, G_N_ELEMENTS(fcntl_commands)) &&
-                 add_commands(filter, "ioctl", ioctl_commands, G_N_ELEMENTS(ioctl_commands)) &&
+                 add_matches(filter, SCMP_ACT_ALLOW, "fcntl", 1, fcntl_commands, G_N_ELEMENTS(fcntl_commands)) &&
+                 add_matches(filter, SCMP_ACT_ALLOW, "ioctl", 1, ioctl_commands, G_N_ELEMENTS(ioctl_commands)) &&
                  add(filter, SCMP_ACT_ERRNO(0), "utimensat", G_N_ELEMENTS(touch), touch);
     for (size_t i = 0; added && i < G_N_ELEMENTS(conditional); i++)
         added =
@@ -185,4 +185,18 @@ const struct sock_fprog *filter_get(FilterFlags flags, GError **error)
     programs[flags].filter = g_bytes_unref_to_data(code, &size);
     programs[flags].len = size / sizeof(struct sock_filter);
     return &programs[flags];
+}
+
+bool filter_shield(GError **error)
+{
+    /* Each of the calls names its target first, by the process or, which does as well, by any of its threads. */
+    const guint32 targets[] = { getpid(), gettid() };
+    g_auto(GStrv) calls = g_strsplit(signalling, " ", -1);
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    bool loaded = filter;
+    for (char **call = calls; loaded && *call; call++)
+        loaded = add_matches(filter, SCMP_ACT_ERRNO(EPERM), *call, 0, targets, G_N_ELEMENTS(targets));
+    loaded = loaded && seccomp_load(filter) == 0;
+    seccomp_release(filter);
+    return loaded || fail(error, JISR_ERROR_UNSUPPORTED, "Its kernel would not take a seccomp filter.");
 }

@@ -12,5 +12,8 @@ typedef enum {
     FILTER_KINDS = 1 << 2,
 } FilterFlags;
 
-/* Compiled once for each kind and kept. For a process with one thread. */
+/* Compiled once for each kind and kept. Not safe from several threads. */
 const struct sock_fprog *filter_get(FilterFlags flags, GError **error);
+
+/* Keeps all that the calling thread starts from signalling it, or the process that it is part of. */
+bool filter_shield(GError **error);

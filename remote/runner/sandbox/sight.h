@@ -12,7 +12,7 @@ void sight_free(Sight *sight);
 
 /* Each returns a descriptor for the caller to close, or -1. */
 
-/* The kept ruleset. Whatever is added to it is added for every command. *ret_version changes when it does. */
+/* The kept ruleset. Whatever is added to it is added for every command. *ret_version, never 0, changes with it. */
 int sight_shared(Sight *sight, const View *view, const Deadline *deadline, gint64 *ret_version, GError **error);
 
 /* A ruleset that also allows all beneath the paths in `more`. Commands that name the same paths share one, since it
