@@ -103,7 +103,10 @@ static bool note_failure(const char *path, int problem, void *data)
 {
     Listing *listing = data;
     g_autofree char *name = name_for_call(listing->view, path);
-    json_t *row = json_pack("{s:s, s:s}", "name", name, "error", strerrordesc_np(problem));
+    const char *why = problem == ENAMETOOLONG
+                          ? "Not entered, at " G_STRINGIFY(WALK_DEPTH_LIMIT) " levels. Give it as `path`"
+                          : strerrordesc_np(problem);
+    json_t *row = json_pack("{s:s, s:s}", "name", name, "error", why);
     json_t *last = json_array_get(listing->entries, json_array_size(listing->entries) - 1);
     if (last && g_str_has_suffix(name, field_text(last, "name")))
         field_copy(last, row, "error", NULL);
@@ -154,7 +157,7 @@ json_t *op_file_list(Request *request, GError **error)
     bool detail = field_flag(args, "detail");
     g_auto(Listing) listing = {
         .view = view,
-        .depth = field_int(args, "depth", *glob ? WALK_DEPTH_LIMIT : 1),
+        .depth = field_int(args, "depth", *glob ? G_MAXINT64 : 1),
         .detail = detail,
         .cursor = name_from_text(field_text_or(args, "cursor", "")),
         .entries = json_array(),

@@ -22,7 +22,7 @@ typedef struct {
     size_t weight;
 } Hit;
 
-typedef enum { SKIP_IGNORED, SKIP_BINARY, SKIP_UNREADABLE, SKIP_KINDS } Skip;
+typedef enum { SKIP_IGNORED, SKIP_BINARY, SKIP_UNREADABLE, SKIP_DEEP, SKIP_KINDS } Skip;
 
 typedef struct {
     const View *view;
@@ -128,7 +128,7 @@ static WalkStep search_file(Search *search, unsigned thread, const char *path, i
 
 static bool note_failure(G_GNUC_UNUSED const char *path, int problem, void *data)
 {
-    ((Search *)data)->skipped[SKIP_UNREADABLE] += problem != ENOENT;
+    ((Search *)data)->skipped[problem == ENAMETOOLONG ? SKIP_DEEP : SKIP_UNREADABLE] += problem != ENOENT;
     return true;
 }
 
@@ -214,7 +214,8 @@ static bool list_matches(const Search *search, json_t *matches)
 
 static json_t *make_reply(const Search *search)
 {
-    static const char *const skip_names[SKIP_KINDS] = { "skipped_ignored", "skipped_binary", "skipped_unreadable" };
+    static const char *const skip_names[SKIP_KINDS] = { "skipped_ignored", "skipped_binary", "skipped_unreadable",
+                                                        "skipped_over_" G_STRINGIFY(WALK_DEPTH_LIMIT) "_levels" };
     json_t *matches = json_array();
     bool cut = list_matches(search, matches);
     json_t *reply = json_pack("{s:o, s:b}", "matches", matches, "truncated", cut || search->error);
