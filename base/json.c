@@ -115,6 +115,9 @@ json_t *json_decode(const void *bytes, size_t size, GError **error)
     g_autofree char *reason = g_utf8_make_valid(why.text, -1);
     if (json_error_code(&why) == json_error_null_character)
         return fail_null(error, JISR_ERROR_INVALID, "JSON text may not hold \\u0000. Send binary data as base64.");
+    if (json_error_code(&why) == json_error_stack_overflow)
+        return fail_null(error, JISR_ERROR_INVALID, "JSON may nest to a depth of %d. Send a flatter value.",
+                         JSON_PARSER_MAX_DEPTH);
     return fail_null(error, JISR_ERROR_INVALID, "Malformed JSON at line %d, column %d: %s.", why.line, why.column,
                      reason);
 }

@@ -31,6 +31,10 @@ static bool read_file(SettingsSource *source, GError **error)
 {
     auto_fd int fd = open(source->file, O_RDONLY | O_CLOEXEC);
     g_autoptr(GBytes) content = fd < 0 ? NULL : fd_read_all(fd, FILE_LIMIT);
+    if (!content && errno == EFBIG)
+        return fail(error, JISR_ERROR_TOO_LARGE,
+                    "%s is over the %zu MiB that settings may take. Name another file with --env-file.", source->file,
+                    FILE_LIMIT >> 20);
     if (!content)
         return fail_errno(error, "Cannot read the settings in %s", source->file);
     size_t size = 0;

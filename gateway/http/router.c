@@ -165,7 +165,11 @@ static bool check_guard(Request *request)
         return true;
     if (!guards[request->route->guard](request))
         return false;
-    return traffic_seat(request) || refuse_for_now(request, "Too many requests are running. Try again in a moment.");
+    if (traffic_seat(request))
+        return true;
+    g_autofree char *message = g_strdup_printf(
+        "At most %u requests run at once. Nothing was done. Try again in a moment.", traffic_share(request->traffic));
+    return refuse_for_now(request, message);
 }
 
 static bool check_method(Request *request)
@@ -185,8 +189,9 @@ void router_check_size(Request *request, guint64 size)
 {
     if (request->status || size <= request->route->body_limit)
         return;
-    g_autofree char *message = g_strdup_printf("The body is over this address's limit of %zu bytes. Nothing was done.",
-                                               request->route->body_limit);
+    g_autofree char *message =
+        g_strdup_printf("The body is over this address's limit of %zu bytes. Nothing was done. Send less at once.",
+                        request->route->body_limit);
     refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "too_large", message);
 }
 

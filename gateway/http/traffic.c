@@ -49,6 +49,11 @@ void traffic_free(Traffic *traffic)
     g_free(traffic);
 }
 
+unsigned traffic_share(const Traffic *traffic)
+{
+    return traffic->share;
+}
+
 unsigned traffic_connection_limit(const Traffic *traffic)
 {
     return traffic->share * CLASSES;

@@ -10,6 +10,7 @@
 /* Raises the process's limit on descriptors as far as the shares need. */
 Traffic *traffic_new(void);
 void traffic_free(Traffic *traffic);
+unsigned traffic_share(const Traffic *traffic);
 unsigned traffic_connection_limit(const Traffic *traffic);
 
 /* An MHD_NotifyConnectionCallback, whose data is the Traffic. */

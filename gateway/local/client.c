@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,7 +55,10 @@ json_t *local_ask(const Settings *settings, const LocalService *service, json_t 
         return service->answer(&(LocalPeer){ gateway, -1 }, message);
 
     g_autoptr(MessageReader) reader = message_reader_new(fd);
-    json_t *answer = socket_send(fd, message) ? message_reader_next(reader, NULL) : NULL;
+    /* A gateway that would not take the message may have said why. */
+    if (!socket_send(fd, message))
+        shutdown(fd, SHUT_WR);
+    json_t *answer = message_reader_next(reader, NULL);
     return answer
                ?: fail_null(error, JISR_ERROR_OUTCOME_UNKNOWN,
                             "The gateway closed the connection without an answer. Check its log, and what was done.");

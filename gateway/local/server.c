@@ -109,12 +109,28 @@ static bool is_owner(int fd)
            (peer.uid == geteuid() || peer.uid == 0);
 }
 
+/* The reason fits the empty buffer of a new connection, so sending it never waits. */
+static void turn_away(const LocalService *service, int fd)
+{
+    g_autoptr(GError) why = NULL;
+    error_set(
+        &why, JISR_ERROR_REFUSED,
+        "%s already has %d connections. Nothing was done. Close one, such as an idle `jisr stdio`, and try again.",
+        service->socket, CONNECTIONS_LIMIT);
+    json_auto_t *answer = service->answer_unreadable(why);
+    socket_send(fd, answer);
+}
+
 static void admit(Listener *listener, int accepted)
 {
     auto_fd int fd = accepted;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listener->server->lock);
-    if (listener->connections.length >= CONNECTIONS_LIMIT || (listener->service->owner_only && !is_owner(fd)))
+    if (listener->service->owner_only && !is_owner(fd))
         return;
+    if (listener->connections.length >= CONNECTIONS_LIMIT) {
+        turn_away(listener->service, fd);
+        return;
+    }
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = SEND_SECONDS }, sizeof(struct timeval));
 
     Connection *connection = g_new0(Connection, 1);

@@ -96,7 +96,8 @@ json_t *message_reader_next(MessageReader *reader, GError **error)
         if (length == 0)
             return NULL;
         if (length > line->len)
-            return fail_null(error, JISR_ERROR_TOO_LARGE, "A message may hold at most %d MiB.", LINE_LIMIT_MIB);
+            return fail_null(error, JISR_ERROR_TOO_LARGE, "A message may hold at most %d MiB. Send less at once.",
+                             LINE_LIMIT_MIB);
         if (strspn(line->str, " \t\r\n") < line->len)
             return json_decode_bounded(line->str, line->len, error);
     }

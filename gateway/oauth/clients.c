@@ -72,7 +72,8 @@ json_t *client_safe_redirects(const json_t *metadata, GError **error)
             json_array_append_new(safe, json_string(uri));
     if (json_array_size(safe) == 0)
         return oauth_fail_null(error, OAUTH_INVALID_REDIRECT_URI,
-                               "redirect_uris needs an https URI, or an http one on localhost, with no fragment. The "
-                               "owner can allow another scheme with `jisr client add`.");
+                               "redirect_uris needs an https URI, or an http one on localhost, with no fragment and "
+                               "at most %d bytes. The owner can allow another scheme with `jisr client add`.",
+                               REDIRECT_MOST_BYTES);
     return g_steal_pointer(&safe);
 }

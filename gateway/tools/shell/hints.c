@@ -1,5 +1,7 @@
 #include "gateway/tools/shell/hints.h"
 
+#include <signal.h>
+
 #define ADVICE_LIMIT 3
 
 /* How programs report EACCES, EPERM and EXDEV, or a socket that they could not have. In lower case. */
@@ -73,8 +75,18 @@ static bool mentions(char **words, const Hint *hint)
     return false;
 }
 
+/* The kernel ends the writer with a signal, which a shell may report by name or by its status alone. */
+static bool met_size_limit(const json_t *result)
+{
+    return field_int(result, "exit_code", 0) == 128 + SIGXFSZ ||
+           strstr(field_text_or(result, "stderr", ""), "File size limit exceeded");
+}
+
 char *hints_for(const char *command, const json_t *result)
 {
+    if (met_size_limit(result))
+        return g_strdup("A file in the read-only sandbox may hold at most 1 GiB. Use a pipe, or call chain_start and "
+                        "then shell_run.");
     bool refused = shows_refusal(result);
     bool fruitless = field_int(result, "exit_code", 0) != 0 || g_strcmp0(field_text(result, "stdout"), "") == 0;
     g_auto(GStrv) words = g_strsplit_set(command, " \t\n;|&()`/'\"", -1);

@@ -118,6 +118,10 @@ static bool check_existence(const Trail *trail, const char *path, PlaceFlags fla
     if (trail->problem == ENOENT)
         return fail(error, JISR_ERROR_NOT_FOUND, "%s does not exist. Call file_list to see what is there.",
                     trail->climbed_blind ? path : trail->path->str);
+    if (trail->problem == ELOOP)
+        return fail(error, JISR_ERROR_INVALID,
+                    "%s leads through a loop, or over %d links. Call file_list to see where they point.", path,
+                    LINK_LIMIT);
     errno = trail->problem;
     return fail_errno(error, "Cannot reach %s", path);
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 /* The kernel's own limit. */
-#define LINK_LIMIT 40
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 typedef struct {

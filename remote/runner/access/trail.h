@@ -5,6 +5,8 @@
 
 #include <sys/stat.h>
 
+#define LINK_LIMIT 40
+
 typedef struct {
     /* Physical. From the first component that cannot be opened it goes on as plain text. */
     GString *path;

@@ -70,7 +70,9 @@ static bool check_alone(Guard *guard, const Validator *validator, const Entry *e
     if (!content)
         return true;
     if (MAX(g_bytes_get_size(content), entry->before.size) > VALIDATE_BYTES_MAX) {
-        report(guard, false, entry->path, " is too large to be checked.");
+        g_autofree char *why = g_strdup_printf(
+            " is too large to be checked, at over %zu MiB. Check it with shell_read.", VALIDATE_BYTES_MAX >> 20);
+        report(guard, false, entry->path, why);
         return true;
     }
     const View *view = guard->scene.view;
