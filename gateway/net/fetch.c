@@ -189,6 +189,9 @@ static bool check_outcome(Transfer *transfer, CURLcode code, GError **error)
         return true;
     if (transfer->barred && !transfer->tried)
         return fail_with(error, &transfer->barred);
+    if (transfer->header_bytes > HEADERS_MOST_BYTES)
+        g_snprintf(transfer->reason, sizeof transfer->reason, "the reply's headers are over %d KiB",
+                   HEADERS_MOST_BYTES >> 10);
     const char *reason = *transfer->reason ? transfer->reason : curl_easy_strerror(code);
     if (transfer->sent && !only_reads(transfer->fetch))
         return fail(error, JISR_ERROR_OUTCOME_UNKNOWN,
