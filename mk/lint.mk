@@ -7,7 +7,7 @@ JS_FILES = $(call project_files,-name '*.js' -o -name '*.mjs')
 SHELL_FILES = $(shell grep -lE '^\#!/.*\b(ba)?sh$$' $(call project_files,-perm -u+x)) $(call project_files,-name '*.sh')
 PAGE_SCRIPTS = $(filter gateway/%.js,$(JS_FILES))
 NODE_BIN := tests/node_modules/.bin
-LINTS := lint-format lint-layers lint-shell lint-js lint-types lint-docs lint-tidy
+LINTS := lint-format lint-layers lint-unused lint-shell lint-js lint-types lint-docs lint-tidy
 
 .PHONY: lint format $(LINTS)
 lint:
@@ -23,6 +23,9 @@ lint-format:
 
 lint-layers:
 	@scripts/check-layers $(filter-out tests/%,$(C_FILES))
+
+lint-unused: $(call objects,$(call sources,base chain remote gateway scripts)) $(BUILD)/obj/assets.o
+	@scripts/check-unused $^
 
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR --source-path=scripts $(SHELL_FILES)
