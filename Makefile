@@ -9,7 +9,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
 GATEWAY_LIBRARIES := glib-2.0 jansson libssl libcrypto sqlite3 libssh libmicrohttpd libcrypt libgit2 yaml-0.1 libcurl \
-	libcmark libxml-2.0 libpq libmariadb hiredis libpcre2-8
+	libxml-2.0 libpq libmariadb hiredis libpcre2-8
 RUNNER_LIBRARIES := glib-2.0 jansson libcrypto sqlite3 libpcre2-8 libseccomp yaml-0.1 zlib
 
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -U_FORTIFY_SOURCE
