@@ -49,3 +49,8 @@ Digest digest_of_json(const json_t *value)
     g_autofree char *text = json_encode_sorted(value);
     return digest_of_text(text ?: "");
 }
+
+bool secret_equal(const char *a, const char *b)
+{
+    return g_str_equal(digest_of_text(a).hex, digest_of_text(b).hex);
+}

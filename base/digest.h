@@ -11,6 +11,9 @@ Digest digest_of_text(const char *text);
 /* Of json_encode_sorted, so the order of keys does not count. */
 Digest digest_of_json(const json_t *value);
 
+/* Compares their digests, so that the time it takes tells nothing of how much agrees. */
+bool secret_equal(const char *a, const char *b);
+
 /* For content that arrives in pieces. */
 typedef struct Digester Digester;
 Digester *digester_new(void);

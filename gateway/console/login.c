@@ -67,35 +67,45 @@ static bool reply_too_early(Request *request, const char *next, int seconds)
 }
 
 /* With codes on, the answer does not tell a guesser which of the two was wrong. */
-static bool check_credentials(Gateway *gateway, const json_t *form, GError **error)
+static bool check_credentials(Gateway *gateway, const char *hash, const json_t *form, GError **error)
 {
     const char *password = field_text_or(form, "password", "");
     if (!totp_is_on(gateway))
-        return password_check(gateway, password, error);
-    return (password_check(gateway, password, NULL) && totp_check(gateway, field_text_or(form, "code", ""), NULL)) ||
+        return password_check(hash, password, error);
+    return (password_check(hash, password, NULL) && totp_check(gateway, field_text_or(form, "code", ""), NULL)) ||
            fail(error, JISR_ERROR_DENIED, "The password or the code is wrong. Each code works only once.");
+}
+
+/* Checking is slow, and a password that was replaced meanwhile must not open a session. */
+static bool sign_in(Request *request, const Attempt *attempt, const char *checked_hash, GError **error)
+{
+    Db *db = request->gateway->db;
+    g_autoptr(DbTransaction) transaction = db_begin(db, DB_SYNCED, error);
+    g_autofree char *hash = transaction ? password_hash(request->gateway, error) : NULL;
+    if (hash && !g_str_equal(hash, checked_hash))
+        return fail(error, JISR_ERROR_DENIED, "The password has just been changed. Sign in with the new one.");
+    return hash && throttle_forgive(db, attempt, error) && record(request, "login", "ok", error) &&
+           session_open(request, error) && db_commit(transaction, error);
 }
 
 bool post_login(Request *request, GError **error)
 {
-    Db *db = request->gateway->db;
     json_t *form = request_form(request);
     g_autofree char *device = session_device(request);
     g_autofree char *source = request_source(request);
     Attempt attempt = { device ?: source, device != NULL, clock_now() };
     int wait = 0;
-    if (!password_exists(request->gateway, error) || !throttle_charge(db, &attempt, &wait, error))
+    g_autofree char *hash = password_hash(request->gateway, error);
+    if (!hash || !throttle_charge(request->gateway->db, &attempt, &wait, error))
         return false;
     if (wait > 0)
         return reply_too_early(request, next_page(form), wait);
 
     g_autoptr(GError) refusal = NULL;
-    if (!check_credentials(request->gateway, form, &refusal))
+    if (!check_credentials(request->gateway, hash, form, &refusal))
         return record(request, "login", error_word(refusal), error) &&
                reply_form(request, error_http_status(refusal), next_page(form), refusal->message);
-    g_autoptr(DbTransaction) transaction = db_begin(db, DB_SYNCED, error);
-    return transaction && throttle_forgive(db, &attempt, error) && record(request, "login", "ok", error) &&
-           session_open(request, error) && db_commit(transaction, error) && reply_redirect(request, next_page(form));
+    return sign_in(request, &attempt, hash, error) && reply_redirect(request, next_page(form));
 }
 
 bool post_logout(Request *request, GError **error)

@@ -1,7 +1,8 @@
 #include "gateway/console/password.h"
 
+#include "base/digest.h"
+
 #include <crypt.h>
-#include <openssl/crypto.h>
 
 #define PASSWORD_FACT "owner_password"
 /* 64 MiB for each hash. */
@@ -33,7 +34,7 @@ bool password_set(Gateway *gateway, const char *password, GError **error)
            db_run(gateway->db, error, "DELETE FROM login_attempts") && db_commit(transaction, error);
 }
 
-static char *stored_hash(Gateway *gateway, GError **error)
+char *password_hash(Gateway *gateway, GError **error)
 {
     g_autoptr(GError) local = NULL;
     char *hash = gateway_fact(gateway, PASSWORD_FACT, &local);
@@ -47,17 +48,12 @@ static char *stored_hash(Gateway *gateway, GError **error)
 
 bool password_exists(Gateway *gateway, GError **error)
 {
-    g_autofree char *hash = stored_hash(gateway, error);
+    g_autofree char *hash = password_hash(gateway, error);
     return hash != NULL;
 }
 
-bool password_check(Gateway *gateway, const char *password, GError **error)
+bool password_check(const char *stored, const char *password, GError **error)
 {
-    g_autofree char *stored = stored_hash(gateway, error);
-    g_autofree char *hash =
-        stored ? hash_password(strlen(password) > PASSWORD_MOST_BYTES ? "" : password, stored, error) : NULL;
-    if (!hash)
-        return false;
-    return (strlen(hash) == strlen(stored) && CRYPTO_memcmp(hash, stored, strlen(hash)) == 0) ||
-           fail(error, JISR_ERROR_DENIED, "That is not the password.");
+    g_autofree char *hash = hash_password(strlen(password) > PASSWORD_MOST_BYTES ? "" : password, stored, error);
+    return hash && (secret_equal(hash, stored) || fail(error, JISR_ERROR_DENIED, "That is not the password."));
 }

@@ -8,8 +8,9 @@
 /* Also signs every browser out, and lifts every lock-out. */
 bool password_set(Gateway *gateway, const char *password, GError **error);
 
-/* Fails, saying how to set one, if there is no password. */
+/* Both fail, saying how to set one, if there is no password. */
+char *password_hash(Gateway *gateway, GError **error);
 bool password_exists(Gateway *gateway, GError **error);
 
-/* Fails with JISR_ERROR_DENIED if it is wrong. Slow by design, and not throttled here. */
-bool password_check(Gateway *gateway, const char *password, GError **error);
+/* Fails with JISR_ERROR_DENIED unless `stored` is its hash. Slow by design, and not throttled here. */
+bool password_check(const char *stored, const char *password, GError **error);

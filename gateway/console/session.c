@@ -77,8 +77,7 @@ bool session_resume(Request *request, GError **error)
 bool session_check_csrf(Request *request)
 {
     const char *given = request_header(request, "X-CSRF-Token") ?: field_text_or(request_form(request), "csrf", "");
-    /* Digests, so that the time of the comparison tells nothing. */
-    return g_str_equal(digest_of_text(given).hex, digest_of_text(request->csrf).hex);
+    return secret_equal(given, request->csrf);
 }
 
 bool session_open(Request *request, GError **error)

@@ -9,7 +9,7 @@
 /* Whether the request has a live session; if so, sets request->csrf. False with no error if it has none. */
 bool session_resume(Request *request, GError **error);
 
-/* Whether the form's `csrf` field, or else the X-CSRF-Token header, holds the session's token. */
+/* Whether the X-CSRF-Token header, or else the form's `csrf` field, holds the session's token. */
 bool session_check_csrf(Request *request);
 
 /* Call it once the password has been checked. */

@@ -130,7 +130,7 @@ static bool check_monitor(Request *request)
 {
     const char *own = request->gateway->settings->metrics_token;
     const char *token = request_credentials(request, "Bearer");
-    return (own && token && g_str_equal(digest_of_text(token).hex, digest_of_text(own).hex)) || check_bearer(request);
+    return (own && token && secret_equal(token, own)) || check_bearer(request);
 }
 
 static bool check_owner(Request *request)

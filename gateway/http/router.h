@@ -1,4 +1,4 @@
-/* The one path of every request: Host → route → Origin → guard → method → body limit → CSRF → handler.
+/* The one path of every request: User-Agent → Host → route → Origin → guard → method → body limit → CSRF → handler.
  * Each step either lets the request go on or leaves its refusal as the reply. */
 #pragma once
 #include "gateway/http/request.h"

@@ -40,6 +40,19 @@ test('a password is read as people save it, and a new one signs every browser ou
   world.gateway.setPassword(world.password);
 });
 
+test('a login that is under way when the password changes gets no session', async () => {
+  const browsers = [1, 2, 3, 4].map((number) => from(`198.51.100.${number}`));
+  let changed = false;
+  const logins = browsers.map(async (browser) => {
+    while (!changed) await attempt(browser, world.password);
+  });
+  await world.gateway.output(['password'], { input: 'another password\n' });
+  changed = true;
+  await Promise.all(logins);
+  for (const browser of browsers) assert.ok(!(await isSignedIn(browser)));
+  world.gateway.setPassword(world.password);
+});
+
 test('on a terminal the password is asked for twice and not shown', needsPrograms('script'), async () => {
   const command = `'${JISR}' --env-file '${world.gateway.envFile}' password`;
   const terminal = world.scratch.start('script', ['-qec', command, '/dev/null']);
