@@ -16,11 +16,11 @@ static bool reply_index(Request *request)
 {
     json_auto_t *index = json_pack("{s:s, s:[]}", "csrf", request->csrf, "actions");
     FOR_ACTION(action)
-    if (!action->terminal_only)
-        json_array_append_new(json_object_get(index, "actions"),
-                              json_pack("{s:s, s:s, s:s, s:o}", "name", action->name, "method",
-                                        action->changes ? "POST" : "GET", "summary", action->summary, "arguments",
-                                        params_schema(action->params)));
+        if (!action->terminal_only)
+            json_array_append_new(json_object_get(index, "actions"),
+                                  json_pack("{s:s, s:s, s:s, s:o}", "name", action->name, "method",
+                                            action->changes ? "POST" : "GET", "summary", action->summary, "arguments",
+                                            params_schema(action->params)));
     return reply_json(request, MHD_HTTP_OK, index);
 }
 

@@ -81,12 +81,6 @@ static json_t *run_undo(Request *request, const char *skip, bool dry_run, GError
     return owner_run(request->gateway, VIA_CONSOLE, "undo", args, error);
 }
 
-static Digest digest_of_preview(const json_t *preview)
-{
-    g_autofree char *text = json_encode_sorted(preview);
-    return digest_of_text(text);
-}
-
 static void offer_skipping(Page *page, const char *skip, bool open)
 {
     html(page,
@@ -108,7 +102,7 @@ static bool reply_preview(Request *request, const char *skip, const json_t *prev
     offer_skipping(page, skip, skip != NULL);
     html_form(page, request->path);
     html_hidden(page, "skip", skip);
-    html_hidden(page, "seen", digest_of_preview(preview).hex);
+    html_hidden(page, "seen", digest_of_json(preview).hex);
     html(page,
          "<div class=\"decide\"><a class=\"button\" href=\"/%s/%s\">Cancel</a><button class=\"primary\">Undo</button>"
          "</div></form>",
@@ -137,7 +131,7 @@ bool post_undo(Request *request, GError **error)
     const json_t *form = request_form(request);
     const char *skip = field_text(form, "skip");
     json_auto_t *preview = run_undo(request, skip, true, error);
-    if (preview && !field_is(form, "seen", digest_of_preview(preview).hex))
+    if (preview && !field_is(form, "seen", digest_of_json(preview).hex))
         return reply_preview(request, skip, preview, true);
     json_auto_t *result = preview ? run_undo(request, skip, false, error) : NULL;
     g_autofree char *location = g_strconcat("/changes/", field_text(result, "change_id"), NULL);

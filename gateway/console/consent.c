@@ -2,6 +2,7 @@
 #include "gateway/console/pages.h"
 #include "gateway/console/session.h"
 #include "gateway/oauth/authorization.h"
+#include "gateway/oauth/clients.h"
 #include "gateway/oauth/redirect.h"
 
 /* Cookies do not tell ports apart. A client that listens on the console's own host would be sent the owner's session
@@ -19,14 +20,14 @@ static void describe_client(Page *page, const json_t *authorization)
 {
     html(page, "<dl><dt>Client</dt><dd>");
     html_prose(page, field_text(authorization, "name"));
-    if (field_is(authorization, "kind", "document")) {
+    if (client_is(authorization, CLIENT_DOCUMENT)) {
         html(page, "<p class=\"aside\">As described at ");
         html_exact(page, field_text(authorization, "client_id"));
         html(page, "</p>");
     } else {
         html(page, "<p class=\"aside\">%s</p>",
-             field_is(authorization, "kind", "owner") ? "You added this client."
-                                                      : "It chose this name itself, and any program could.");
+             client_is(authorization, CLIENT_OWNER) ? "You added this client."
+                                                    : "It chose this name itself, and any program could.");
     }
 
     const char *uri = field_text(authorization, "redirect_uri");
@@ -57,7 +58,7 @@ bool show_consent(Request *request, GError **error)
     g_autoptr(Page) page = page_new(request, "Connect this assistant?");
     describe_client(page, authorization);
     html_form(page, "/consent");
-    html(page, "<input type=\"hidden\" name=\"id\" value=\"%s\">", field_text(authorization, "id"));
+    html_hidden(page, "id", field_text(authorization, "id"));
     if (!field_flag(authorization, "read_only"))
         offer(page, "full", "primary", "Allow reading and changes",
               request->gateway->settings->approval == APPROVAL_NONE

@@ -248,7 +248,7 @@ static const char *object_of(const json_t *request)
     const json_t *args = json_object_get(request, "arguments");
     const char *object =
         field_text(request, "covers") ?: field_text(json_array_get(json_object_get(args, "edits"), 0), "path");
-    for (const char *const *key = CHOICES("path", "command", "sql", "url", "unit", "container"); *key && !object; key++)
+    for (const char *const *key = WORDS("path", "command", "sql", "url", "unit", "container"); *key && !object; key++)
         object = field_text(args, *key);
     return object;
 }

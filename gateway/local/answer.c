@@ -48,7 +48,7 @@ static json_t *owner_error(const GError *why)
 static json_t *answer_owner(LocalPeer *peer, json_t *message)
 {
     g_autoptr(GError) error = NULL;
-    json_t *result = owner_run(peer->gateway, "command line", field_text(message, "action"),
+    json_t *result = owner_run(peer->gateway, VIA_COMMAND_LINE, field_text(message, "action"),
                                json_object_get(message, "args"), &error);
     return result ? json_pack("{s:o}", "result", result) : owner_error(error);
 }

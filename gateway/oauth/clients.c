@@ -9,6 +9,15 @@
 
 #define UNUSED "approved = 0 AND kind != 'owner'"
 
+static const char *const kinds[] = {
+    [CLIENT_DYNAMIC] = "dynamic", [CLIENT_DOCUMENT] = "document", [CLIENT_OWNER] = "owner"
+};
+
+bool client_is(const json_t *client, ClientKind kind)
+{
+    return field_is(client, "kind", kinds[kind]);
+}
+
 static bool prune(Db *db, GError **error)
 {
     return db_run(db, error, "DELETE FROM clients WHERE " UNUSED " AND created_at < ?",
@@ -33,7 +42,7 @@ json_t *client_save(Db *db, const Registration *registration, GError **error)
                 "INSERT INTO clients (client_id, kind, name, redirect_uris, secret_hash, created_at, fresh_until,"
                 " registered_from) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET name = excluded.name,"
                 " redirect_uris = excluded.redirect_uris, fresh_until = excluded.fresh_until",
-                id, registration->kind, name, registration->redirect_uris, secret ? hash.hex : NULL, clock_now(),
+                id, kinds[registration->kind], name, registration->redirect_uris, secret ? hash.hex : NULL, clock_now(),
                 registration->fresh_until, registration->source))
         return NULL;
     json_auto_t *client = client_find(db, id, error);

@@ -1,6 +1,5 @@
 /* The programs that may ask the owner for access. Being registered grants nothing.
- * A client is a row of the `clients` table. Its kind is "dynamic" if it registered itself, "document" if its id is
- * the URL of its metadata, and "owner" if the owner added it. */
+ * A client is a row of the `clients` table. */
 #pragma once
 #include "base/db.h"
 
@@ -10,9 +9,15 @@
 #define CLIENTS_MOST_UNUSED 1000
 #define CLIENT_UNUSED_DAYS 7
 
+typedef enum {
+    CLIENT_DYNAMIC,  /* it registered itself */
+    CLIENT_DOCUMENT, /* its id is the URL of its metadata */
+    CLIENT_OWNER,    /* the owner added it */
+} ClientKind;
+
 typedef struct {
     const char *id; /* NULL for a new one */
-    const char *kind;
+    ClientKind kind;
     const char *name;
     const json_t *redirect_uris;
     bool with_secret;
@@ -22,6 +27,9 @@ typedef struct {
 
 /* Adds or renews a client. The result has `client_secret` if one was asked for, which cannot be had again. */
 json_t *client_save(Db *db, const Registration *registration, GError **error);
+
+/* Of any row that has a client's `kind`. */
+bool client_is(const json_t *client, ClientKind kind);
 
 /* JSON null if there is none. */
 json_t *client_find(Db *db, const char *client_id, GError **error);

@@ -48,7 +48,7 @@ bool serve_register(Request *request, GError **error)
     json_auto_t *uris = client_safe_redirects(asked, error);
     g_autofree char *source = request_source(request);
     Registration registration = {
-        .kind = "dynamic",
+        .kind = CLIENT_DYNAMIC,
         .name = field_text_or(asked, "client_name", "Unnamed client"),
         .redirect_uris = uris,
         .with_secret = !g_str_equal(method, "none"),

@@ -39,7 +39,7 @@ static json_t *known_client(Db *db, const char *url, const char *redirect_uri, G
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         json_auto_t *uris = json_from_strv(known[i].redirect_uris);
         if (g_str_equal(known[i].url, url) && (!redirect_uri || redirect_is_among(redirect_uri, uris)))
-            return client_save(db, &(Registration){ url, "document", known[i].name, uris }, error);
+            return client_save(db, &(Registration){ url, CLIENT_DOCUMENT, known[i].name, uris }, error);
     }
     return json_null();
 }
@@ -93,7 +93,7 @@ static json_t *fetched_client(Gateway *gateway, const char *url, GError **error)
         return fail_null(error, JISR_ERROR_INVALID, "It does not offer the authentication method none.");
     json_auto_t *uris = client_safe_redirects(document, error);
     Registration registration = {
-        url, "document", name, uris, .fresh_until = clock_now() + fresh_seconds(fetched) * 1000,
+        url, CLIENT_DOCUMENT, name, uris, .fresh_until = clock_now() + fresh_seconds(fetched) * 1000,
     };
     return uris ? client_save(gateway->db, &registration, error) : NULL;
 }

@@ -1,5 +1,4 @@
 /* The owner's controls over who gets in: the password, tokens, and the grants and clients of OAuth. */
-#include "base/clock.h"
 #include "chain/view.h"
 #include "gateway/console/password.h"
 #include "gateway/console/totp.h"
@@ -18,14 +17,10 @@ static bool check_name(const char *name, GError **error)
 /* {key: rows}, with the columns that SQLite holds as numbers spelled for people. Takes `rows`. */
 static json_t *listing(const char *key, json_t *rows)
 {
-    static const char *const times[] = { "created_at", "used_at" };
     static const char *const flags[] = { "read_only", "has_secret" };
     FOR_JSON(row, rows) {
-        for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
-            gint64 time = field_int(row, times[i], 0);
-            g_autofree char *text = time ? clock_format(time) : NULL;
-            field_set_text(row, times[i], text);
-        }
+        field_copy_time(row, row, "created_at");
+        field_copy_time(row, row, "used_at");
         for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
             if (json_object_get(row, flags[i]))
                 field_set_flag(row, flags[i], field_flag(row, flags[i]));
@@ -41,7 +36,7 @@ static bool abort_chains(Gateway *gateway, const char *grant_id, GError **error)
     FOR_JSON(chain, json_object_get(live, "chains")) {
         json_auto_t *args = json_pack("{s:s, s:s}", "id", field_text(chain, "chain_id"), "reason",
                                       "The owner revoked the access of the client that started this chain.");
-        json_auto_t *aborted = owner_run(gateway, "revocation", "chain_abort", args, error);
+        json_auto_t *aborted = owner_run(gateway, VIA_REVOCATION, "chain_abort", args, error);
         if (!aborted)
             return false;
     }
@@ -136,7 +131,7 @@ static json_t *add_client(Gateway *gateway, json_t *args, GError **error)
                              "%s cannot be a redirect URI. Use https, http on localhost or an application's own "
                              "scheme, with no fragment or user name.",
                              uri);
-    Registration registration = { NULL, "owner", field_text(args, "name"), uris, field_flag(args, "with_secret") };
+    Registration registration = { NULL, CLIENT_OWNER, field_text(args, "name"), uris, field_flag(args, "with_secret") };
     json_auto_t *client = check_name(registration.name, error) ? client_save(gateway->db, &registration, error) : NULL;
     json_t *result = client ? json_object() : NULL;
     if (result)

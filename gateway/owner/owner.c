@@ -8,15 +8,22 @@ const OwnerAction *const owner_subjects[] = {
     chain_actions, change_actions, access_actions, setup_actions, skill_actions, host_actions, audit_actions, NULL,
 };
 
+static const char *const via_names[] = {
+    [VIA_COMMAND_LINE] = "command line",
+    [VIA_CONSOLE] = "console",
+    [VIA_API] = "API",
+    [VIA_REVOCATION] = "revocation",
+};
+
 const OwnerAction *owner_find(const char *name)
 {
     FOR_ACTION(action)
-    if (g_strcmp0(action->name, name) == 0)
-        return action;
+        if (g_strcmp0(action->name, name) == 0)
+            return action;
     return NULL;
 }
 
-static void record(Gateway *gateway, const char *via, const OwnerAction *action, json_t *args, const json_t *result,
+static void record(Gateway *gateway, Via via, const OwnerAction *action, json_t *args, const json_t *result,
                    const GError *failure)
 {
     json_auto_t *recordable = params_recordable(action->params, args);
@@ -26,7 +33,7 @@ static void record(Gateway *gateway, const char *via, const OwnerAction *action,
         .kind = "owner",
         .name = action->name,
         .outcome = failure ? error_word(failure) : "ok",
-        .client = via,
+        .client = via_names[via],
         .chain_id = field_text_or(result, "chain_id", g_str_has_prefix(id, "chain_") ? id : NULL),
         .detail = detail,
     };
@@ -35,12 +42,12 @@ static void record(Gateway *gateway, const char *via, const OwnerAction *action,
         g_message("The owner's %s was not recorded. %s", action->name, error->message);
 }
 
-json_t *owner_run(Gateway *gateway, const char *via, const char *name, json_t *args, GError **error)
+json_t *owner_run(Gateway *gateway, Via via, const char *name, json_t *args, GError **error)
 {
     const OwnerAction *action = owner_find(name);
     if (!action)
         return fail_null(error, JISR_ERROR_NOT_FOUND, "The gateway has no action \"%.80s\".", name ?: "");
-    if (action->terminal_only && (g_str_equal(via, VIA_CONSOLE) || g_str_equal(via, VIA_API)))
+    if (action->terminal_only && via != VIA_COMMAND_LINE)
         return fail_null(error, JISR_ERROR_DENIED, "%s can be done only with the jisr command on the gateway.", name);
     json_auto_t *checked = params_check(action->params, name, args, error);
     if (!checked)

@@ -30,13 +30,13 @@ extern const OwnerAction *const owner_subjects[];
     for (const OwnerAction *const *action##_subject = owner_subjects; *action##_subject; action##_subject++) \
         for (const OwnerAction *(action) = *action##_subject; (action)->name; (action)++)
 
-#define VIA_CONSOLE "console"
-#define VIA_API "API"
+/* How the owner asked. A revocation acts for them on the chains of the client that they revoked. */
+typedef enum { VIA_COMMAND_LINE, VIA_CONSOLE, VIA_API, VIA_REVOCATION } Via;
 
 const OwnerAction *owner_find(const char *name);
 
-/* The caller has established that this is the owner; `via` says how, for the audit log. `args` may be NULL. */
-json_t *owner_run(Gateway *gateway, const char *via, const char *name, json_t *args, GError **error);
+/* The caller has established that this is the owner. `args` may be NULL. */
+json_t *owner_run(Gateway *gateway, Via via, const char *name, json_t *args, GError **error);
 
 /* For actions: calls a tool as the owner, who needs no chain and sees no more than assistants do. */
 json_t *owner_call(Gateway *gateway, const char *tool, json_t *args, double seconds, GError **error);

@@ -49,7 +49,7 @@ static void test_many_addresses_are_slowed_together(void)
     g_assert_cmpint(wait_for(db, "new", false, DAY + THROTTLE_FIRST_SECONDS * SECOND), ==, 0);
 }
 
-static void add_client(Db *db, const char *id, const char *kind, const char *source)
+static void add_client(Db *db, const char *id, ClientKind kind, const char *source)
 {
     json_auto_t *uris = json_pack("[s]", "http://localhost/callback");
     json_auto_t *client = client_save(db, &(Registration){ id, kind, "Client", uris, .source = source }, NULL);
@@ -66,9 +66,9 @@ static gint64 count(Db *db, const char *sql)
 static void test_a_flood_of_registrations_displaces_its_own(void)
 {
     g_autoptr(Db) db = new_db();
-    add_client(db, "early", "dynamic", "home");
+    add_client(db, "early", CLIENT_DYNAMIC, "home");
     for (int i = 0; i < CLIENTS_MOST_UNUSED + 10; i++)
-        add_client(db, NULL, "dynamic", "flood");
+        add_client(db, NULL, CLIENT_DYNAMIC, "flood");
     g_assert_cmpint(count(db, "SELECT 1 FROM clients"), ==, CLIENTS_MOST_UNUSED);
     g_assert_cmpint(count(db, "SELECT 1 FROM clients WHERE client_id = 'early'"), ==, 1);
 }
@@ -76,12 +76,12 @@ static void test_a_flood_of_registrations_displaces_its_own(void)
 static void test_only_unused_registrations_age(void)
 {
     g_autoptr(Db) db = new_db();
-    add_client(db, "unused", "dynamic", "home");
-    add_client(db, "approved", "dynamic", "home");
-    add_client(db, "added", "owner", NULL);
+    add_client(db, "unused", CLIENT_DYNAMIC, "home");
+    add_client(db, "approved", CLIENT_DYNAMIC, "home");
+    add_client(db, "added", CLIENT_OWNER, NULL);
     g_assert_true(db_run(db, NULL, "UPDATE clients SET created_at = created_at - ?, approved = client_id = 'approved'",
                          CLIENT_UNUSED_DAYS * DAY + 1));
-    add_client(db, "new", "dynamic", "home");
+    add_client(db, "new", CLIENT_DYNAMIC, "home");
     g_assert_cmpint(count(db, "SELECT 1 FROM clients"), ==, 3);
     g_assert_cmpint(count(db, "SELECT 1 FROM clients WHERE client_id = 'unused'"), ==, 0);
 }
