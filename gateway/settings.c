@@ -1,5 +1,6 @@
 #include "gateway/settings.h"
 
+#include "base/text.h"
 #include "gateway/settings_value.h"
 
 #include <unistd.h>
@@ -147,12 +148,20 @@ void settings_move_to(Settings *settings, const char *origin)
     derive_urls(settings);
 }
 
-/* A member of the socket's group cannot read the system's file, and names the state folder instead. */
+/* The owner often stands in a site's folder, whose .env would lead `jisr pause` to a state that no gateway uses.
+ * A member of the socket's group cannot read the system's file, and names the state folder instead. */
 static const char *default_file(void)
 {
-    if (g_file_test(".env", G_FILE_TEST_IS_REGULAR))
+    if (g_file_test(".env", G_FILE_TEST_IS_REGULAR) && !source_is_foreign(".env", WORDS("JISR_", "BRIDGE_", "MAIN_")))
         return ".env";
     return access(SYSTEM_ENV_FILE, g_getenv("JISR_STATE_DIR") ? R_OK : F_OK) == 0 ? SYSTEM_ENV_FILE : NULL;
+}
+
+/* Runners are told these paths as JSON text, so that they hide them. */
+static bool check_utf8(const char *path, GError **error)
+{
+    return !path || g_utf8_validate(path, -1, NULL) ||
+           fail(error, JISR_ERROR_INVALID, "The path %s is not UTF-8. Rename that folder, or use another.", path);
 }
 
 Settings *settings_parse(const char *file, const char *text, GError **error)
@@ -161,7 +170,8 @@ Settings *settings_parse(const char *file, const char *text, GError **error)
     settings->hosts = g_ptr_array_new_with_free_func(host_free);
     settings->file = file ? g_canonicalize_filename(file, NULL) : NULL;
 
-    g_autoptr(SettingsSource) source = source_open(settings->file, text, error);
+    g_autoptr(SettingsSource) source =
+        check_utf8(settings->file, error) ? source_open(settings->file, text, error) : NULL;
     if (!source || !settings_read(source, "", gateway_settings, settings, error))
         return NULL;
     if (!settings->host_names[0] &&
@@ -180,7 +190,7 @@ Settings *settings_parse(const char *file, const char *text, GError **error)
         settings->state_dir = source_local_path(
             source, g_strcmp0(settings->file, SYSTEM_ENV_FILE) == 0 ? SYSTEM_STATE_DIR : USER_STATE_DIR);
     derive_urls(settings);
-    return g_steal_pointer(&settings);
+    return check_utf8(settings->state_dir, error) ? g_steal_pointer(&settings) : NULL;
 }
 
 Settings *settings_load(const char *file, GError **error)

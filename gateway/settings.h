@@ -68,7 +68,8 @@ typedef struct {
     char *browser;
 } Settings;
 
-/* `file` is NULL for ./.env, or else /etc/jisr/jisr.env. A bad value is named with its file and line. */
+/* `file` is NULL for ./.env, unless that is another program's, or else /etc/jisr/jisr.env. A bad value is named with
+ * its file and line. */
 Settings *settings_load(const char *file, GError **error);
 /* The same for the `text` that `file` is about to be given. */
 Settings *settings_parse(const char *file, const char *text, GError **error);

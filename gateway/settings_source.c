@@ -27,10 +27,33 @@ static bool read_text(SettingsSource *source, const char *text, size_t size, GEr
     return true;
 }
 
+/* On failure errno says why. */
+static GBytes *content_of(const char *file)
+{
+    auto_fd int fd = open(file, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? NULL : fd_read_all(fd, FILE_LIMIT);
+}
+
+bool source_is_foreign(const char *file, const char *const *prefixes)
+{
+    g_autoptr(GBytes) content = content_of(file);
+    if (!content)
+        return false;
+    g_autoptr(GArray) entries = dotenv_parse(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+    bool assigns = false;
+    for (guint i = 0; i < entries->len; i++) {
+        const DotenvEntry *entry = &g_array_index(entries, DotenvEntry, i);
+        for (const char *const *prefix = prefixes; entry->key && *prefix; prefix++)
+            if (g_ascii_strncasecmp(entry->key, *prefix, strlen(*prefix)) == 0)
+                return false;
+        assigns |= !entry->problem;
+    }
+    return assigns;
+}
+
 static bool read_file(SettingsSource *source, GError **error)
 {
-    auto_fd int fd = open(source->file, O_RDONLY | O_CLOEXEC);
-    g_autoptr(GBytes) content = fd < 0 ? NULL : fd_read_all(fd, FILE_LIMIT);
+    g_autoptr(GBytes) content = content_of(source->file);
     if (!content && errno == EFBIG)
         return fail(error, JISR_ERROR_TOO_LARGE,
                     "%s is over the %zu MiB that settings may take. Name another file with --env-file.", source->file,

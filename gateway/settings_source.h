@@ -4,6 +4,9 @@
 
 typedef struct SettingsSource SettingsSource;
 
+/* Whether the file has assignments, and no key that starts with one of the NULL-terminated `prefixes`. */
+bool source_is_foreign(const char *file, const char *const *prefixes);
+
 /* `file` may be NULL. With `text`, it is not read, and only named in messages. */
 SettingsSource *source_open(const char *file, const char *text, GError **error);
 void source_free(SettingsSource *source);

@@ -21,7 +21,8 @@ static char *read_name(G_GNUC_UNUSED SettingsSource *source, const char *text)
 
 static char *read_local_path(SettingsSource *source, const char *text)
 {
-    return source_local_path(source, text);
+    g_autofree char *path = source_local_path(source, text);
+    return g_utf8_validate(path, -1, NULL) ? g_steal_pointer(&path) : NULL;
 }
 
 static char *read_target_path(G_GNUC_UNUSED SettingsSource *source, const char *text)
@@ -119,7 +120,7 @@ static const struct {
 } text_kinds[] = {
     [SETTING_TEXT] = { read_text, "text" },
     [SETTING_NAME] = { read_name, "a name of letters, digits, - and _, other than jisr and bridge" },
-    [SETTING_LOCAL_PATH] = { read_local_path, "a path" },
+    [SETTING_LOCAL_PATH] = { read_local_path, "a path that is UTF-8 from its root on" },
     [SETTING_TARGET_PATH] = { read_target_path, "an absolute path on the target, such as /var/www/app" },
     [SETTING_HOME_PATH] = { read_home_path, "a path on the target that starts with / or ~/" },
     [SETTING_URL] = { read_url, "an http or https URL" },
