@@ -109,7 +109,7 @@ bool site_has_host(const Site *site, const char *host)
 {
     g_autofree char *name = site_host_name(host);
     return name && (is_named(site->mcp, name) || is_named(site->issuer, name) || g_str_equal(name, "localhost") ||
-                    g_hostname_is_ip_address(name) || g_ascii_strcasecmp(name, site->settings->mcp_host) == 0);
+                    g_hostname_is_ip_address(name));
 }
 
 bool site_is_secure(const Site *site, const char *host)

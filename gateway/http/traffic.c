@@ -2,8 +2,6 @@
 
 #include <sys/resource.h>
 
-#define DESCRIPTORS_WANTED (TRAFFIC_SHARE * 8)
-
 typedef enum {
     STRANGER, /* has shown no credential */
     SEATED,   /* in a signed-in request */
@@ -31,10 +29,6 @@ Traffic *traffic_new(void)
 {
     struct rlimit limit = { 0 };
     getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur < DESCRIPTORS_WANTED) {
-        limit.rlim_cur = MIN(limit.rlim_max, DESCRIPTORS_WANTED);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
     Traffic *traffic = g_new0(Traffic, 1);
     traffic->share = MIN(TRAFFIC_SHARE, limit.rlim_cur / CLASSES);
     g_mutex_init(&traffic->lock);

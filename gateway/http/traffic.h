@@ -4,10 +4,9 @@
 #pragma once
 #include "gateway/http/request.h"
 
-/* Each class's share, given four times as many descriptors. */
+/* Each class's share. It shrinks if the process may not open four times as many descriptors. */
 #define TRAFFIC_SHARE 512
 
-/* Raises the process's limit on descriptors as far as the shares need. */
 Traffic *traffic_new(void);
 void traffic_free(Traffic *traffic);
 unsigned traffic_share(const Traffic *traffic);
