@@ -92,9 +92,10 @@ bool text_is_invisible(gunichar character)
 
 char *text_make_visible(const char *text)
 {
-    GString *out = g_string_sized_new(strlen(text));
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *out = g_string_sized_new(strlen(valid));
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
         if (text_is_invisible(character))
             g_string_append_printf(out, "<U+%04X>", character);
         else

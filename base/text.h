@@ -26,5 +26,5 @@ bool path_within(const char *path, const char *folder);
 
 /* Whether it could move a cursor, hide text, reorder it or pass for a space. Spaces, line feeds and tabs do not. */
 bool text_is_invisible(gunichar character);
-/* Spells each such character out as <U+XXXX>. `text` is UTF-8. */
+/* Spells each such character out as <U+XXXX>. Bytes that are not UTF-8 become U+FFFD. */
 char *text_make_visible(const char *text);

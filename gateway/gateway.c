@@ -41,9 +41,14 @@ static bool open_chains(Gateway *gateway, GError **error)
     return true;
 }
 
+char *gateway_program(GError **error)
+{
+    return g_file_read_link("/proc/self/exe", error);
+}
+
 char *gateway_home(GError **error)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
+    g_autofree char *program = gateway_program(error);
     return program ? g_path_get_dirname(program) : NULL;
 }
 

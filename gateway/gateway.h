@@ -48,7 +48,8 @@ Gateway *gateway_open(const Settings *settings, GError **error);
 void gateway_free(Gateway *gateway);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gateway, gateway_free)
 
-/* The folder of the executable, which holds the runners and our bundle. */
+/* The executable, and its folder, which holds the runners and our bundle. */
+char *gateway_program(GError **error);
 char *gateway_home(GError **error);
 
 /* NULL means the first host. */

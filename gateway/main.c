@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "gateway/cli/cli.h"
 
 #include <jansson.h>
@@ -7,11 +8,12 @@
 
 #define KEPT_BUFFER_BYTES (2 << 20)
 
-/* One plain line to stderr, which suits both a terminal and the journal. */
+/* Plain text on stderr, which suits both a terminal and the journal. A message may quote a model or a host. */
 static void log_line(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level, const char *message,
                      G_GNUC_UNUSED void *data)
 {
-    g_printerr("jisr: %s\n", message);
+    g_autofree char *visible = text_make_visible(message);
+    g_printerr("jisr: %s\n", visible);
 }
 
 static void print_out(const char *text)

@@ -8,16 +8,18 @@
 
 #define LINES_DEFAULT 50
 
+static void print_verified(const json_t *result)
+{
+    puts("The audit log is whole. Keep its head elsewhere, to give to --head later.");
+    print_rendered(result);
+}
+
 static bool verify(const Command *command, GError **error)
 {
     json_t *args = json_object();
     field_copy(args, command->options, "head", NULL);
     json_auto_t *result = command_owner(command, "audit_verify", args, error);
-    if (result && !field_flag(command->options, "json"))
-        puts("The audit log is whole. Keep its head elsewhere, to give to --head later.");
-    if (result)
-        command_print(command, result);
-    return result != NULL;
+    return command_print(command, result, print_verified);
 }
 
 static bool export(const Command *command, json_t *query, GError **error)
@@ -60,21 +62,20 @@ static void print_entry(const json_t *entry)
     printf("%" G_GINT64_FORMAT "%s\n", field_int(entry, "seq", 0), visible);
 }
 
-static bool list(const Command *command, json_t *query, GError **error)
+static void print_page(const json_t *page)
 {
-    json_auto_t *page = fill_page(command, query, error);
-    if (!page || field_flag(command->options, "json")) {
-        if (page)
-            command_print(command, page);
-        return page != NULL;
-    }
     if (json_array_size(json_object_get(page, "entries")) == 0)
         puts("No entries.");
     FOR_JSON(entry, json_object_get(page, "entries"))
         print_entry(entry);
     if (json_object_get(page, "before"))
         printf("\nFor older ones, add --before %" G_GINT64_FORMAT "\n", field_int(page, "before", 0));
-    return true;
+}
+
+static bool list(const Command *command, json_t *query, GError **error)
+{
+    json_auto_t *page = fill_page(command, query, error);
+    return command_print(command, page, print_page);
 }
 
 static bool run_audit(const Command *command, GError **error)

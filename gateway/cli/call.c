@@ -3,19 +3,20 @@
 #include "base/text.h"
 #include "gateway/cli/verb.h"
 #include "gateway/local/client.h"
+#include "gateway/local/socket.h"
 
 #include <unistd.h>
-
-#define INPUT_LIMIT ((size_t)32 << 20)
 
 static json_t *read_arguments(const char *word, GError **error)
 {
     if (!g_str_equal(word, "-"))
         return json_decode(word, strlen(word), error);
-    g_autoptr(GBytes) input = fd_read_all(STDIN_FILENO, INPUT_LIMIT);
+    g_autoptr(GBytes) input = fd_read_all(STDIN_FILENO, (size_t)LINE_LIMIT_MIB << 20);
     if (!input)
         return fail_errno_null(error, "Cannot read the arguments");
-    return json_decode(g_bytes_get_data(input, NULL), g_bytes_get_size(input), error);
+    const char *text = g_bytes_get_data(input, NULL);
+    size_t mark = g_str_has_prefix(text, "\uFEFF") ? strlen("\uFEFF") : 0;
+    return json_decode(text + mark, g_bytes_get_size(input) - mark, error);
 }
 
 static bool run_call(const Command *command, GError **error)
@@ -41,8 +42,7 @@ static bool run_call(const Command *command, GError **error)
     }
     if (!field_flag(command->options, "text") && !isatty(STDOUT_FILENO))
         field_set_flag(command->options, "json", true);
-    command_print(command, json_object_get(result, "structuredContent"));
-    return true;
+    return command_print(command, json_object_get(result, "structuredContent"), print_rendered);
 }
 
 const Verb call_verbs[] = {

@@ -101,15 +101,6 @@ static void show_chain(const json_t *chain)
     show_rows("Requests", json_object_get(chain, "approvals"), WORDS("approval_id", "kind", "state", "reason"));
 }
 
-static bool print(const Command *command, const json_t *result, void (*as_text)(const json_t *result))
-{
-    if (result && field_flag(command->options, "json"))
-        command_print(command, result);
-    else if (result)
-        as_text(result);
-    return result != NULL;
-}
-
 static void show_list(const json_t *list)
 {
     if (json_array_size(json_object_get(list, "chains")) == 0)
@@ -128,7 +119,7 @@ static bool list_chains(const Command *command, GError **error)
     field_copy(args, command->options, "before", "live", NULL);
     json_auto_t *list = command_owner(command, "chain_list", args, error);
     json_auto_t *waiting = list ? command_owner(command, "approval_list", json_object(), error) : NULL;
-    return json_object_update(list, waiting) == 0 && print(command, list, show_list);
+    return json_object_update(list, waiting) == 0 && command_print(command, list, show_list);
 }
 
 static json_t *run_on(const Command *command, const char *action, const char *id, const char *reason, GError **error)
@@ -150,7 +141,7 @@ static bool chains(const Command *command, GError **error)
     if (!id)
         return list_chains(command, error);
     json_auto_t *view = run_on(command, names_request(id) ? "approval_get" : "chain_get", id, NULL, error);
-    return print(command, view, names_request(id) ? show_request : show_chain);
+    return command_print(command, view, names_request(id) ? show_request : show_chain);
 }
 
 static void show_outcome(const json_t *result)
@@ -172,7 +163,10 @@ static bool confirmed(const json_t *request, GError **error)
 
 static bool approve(const Command *command, GError **error)
 {
-    const char *id = command->words[0];
+    const char *id = command->words[0], *minutes = field_text(command->options, "minutes");
+    gint64 count = 0;
+    if (minutes && !g_ascii_string_to_signed(minutes, 10, 1, COVER_SECONDS_MAX / 60, &count, NULL))
+        return fail(error, JISR_ERROR_INVALID, "--minutes takes a number from 1 to %d.", COVER_SECONDS_MAX / 60);
     json_auto_t *request = NULL;
     if (!names_request(id) && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) {
         request = run_on(command, "approval_get", id, NULL, error);
@@ -180,17 +174,13 @@ static bool approve(const Command *command, GError **error)
             return false;
         id = field_text(request, "approval_id");
     }
-    json_auto_t *args = json_object();
+    json_t *args = json_object();
     field_set_text(args, "id", id);
     field_copy(args, command->options, "path", NULL);
-    const char *minutes = field_text(command->options, "minutes");
-    gint64 count = 0;
-    if (minutes && !g_ascii_string_to_signed(minutes, 10, 1, COVER_SECONDS_MAX / 60, &count, NULL))
-        return fail(error, JISR_ERROR_INVALID, "--minutes takes a number from 1 to %d.", COVER_SECONDS_MAX / 60);
     if (minutes)
         field_set_int(args, "for_s", count * 60);
-    json_auto_t *result = command_owner(command, "approve", g_steal_pointer(&args), error);
-    return print(command, result, show_outcome);
+    json_auto_t *result = command_owner(command, "approve", args, error);
+    return command_print(command, result, show_outcome);
 }
 
 /* The words after the id are the reason, so that it needs no quotes. */
@@ -198,7 +188,7 @@ static bool run_with_reason(const Command *command, const char *action, GError *
 {
     g_autofree char *reason = command->words[1] ? g_strjoinv(" ", command->words + 1) : NULL;
     json_auto_t *result = run_on(command, action, command->words[0], reason, error);
-    return print(command, result, show_outcome);
+    return command_print(command, result, show_outcome);
 }
 
 static bool deny(const Command *command, GError **error)
@@ -221,16 +211,20 @@ static void show_pause(const json_t *state)
     puts(field_flag(state, "paused") ? "Writes are paused. `jisr resume` allows them again." : "Writes are allowed.");
 }
 
+/* With other settings than the gateway's, this pauses a state folder that nothing uses. */
 static bool pause_writes(const Command *command, GError **error)
 {
     json_auto_t *state = command_owner(command, "pause", json_object(), error);
-    return print(command, state, show_pause);
+    if (state && !command_is_served(command))
+        g_message("No gateway is running on %s. If yours is running, this did not reach it: give its --env-file.",
+                  command->settings->state_dir);
+    return command_print(command, state, show_pause);
 }
 
 static bool resume_writes(const Command *command, GError **error)
 {
     json_auto_t *state = command_owner(command, "resume", json_object(), error);
-    return print(command, state, show_pause);
+    return command_print(command, state, show_pause);
 }
 
 const Verb chain_verbs[] = {

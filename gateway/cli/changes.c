@@ -15,8 +15,12 @@ static bool undo(const Command *command, GError **error)
     field_set_text(args, "id", command->words[0]);
     field_set_flag(args, "dry_run", field_flag(command->options, "dry-run"));
     field_set_flag(args, "and_later", field_flag(command->options, "and-later"));
-    g_auto(GStrv) skip = g_strsplit(field_text_or(command->options, "skip", ""), ",", -1);
-    json_object_set_new(args, "skip", json_from_strv((const char *const *)skip));
+    json_t *skip = json_array();
+    g_auto(GStrv) paths = g_strsplit(field_text_or(command->options, "skip", ""), ",", -1);
+    for (GStrv path = paths; *path; path++)
+        if (*g_strstrip(*path))
+            json_array_append_new(skip, json_string(*path));
+    json_object_set_new(args, "skip", skip);
     return command_show(command, "undo", args, error);
 }
 

@@ -1,5 +1,9 @@
 #include "gateway/cli/cli.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 static const VerbOption *const common_options = OPTIONS({ "env-file", "FILE" }, { "help" }, { "version" });
 
 typedef struct {
@@ -35,6 +39,8 @@ static bool take_option(Parse *parse, char ***word, GError **error)
         field_set_flag(parse->options, option->name, true);
         return !parts[1] || fail(error, JISR_ERROR_INVALID, "--%s takes no value.", option->name);
     }
+    if (json_object_get(parse->options, option->name))
+        return fail(error, JISR_ERROR_INVALID, "--%s was given twice.", option->name);
     const char *value = parts[1] ?: *++*word;
     field_set_text(parse->options, option->name, value);
     return value || fail(error, JISR_ERROR_INVALID, "--%s needs its %s.", option->name, option->value);
@@ -74,6 +80,15 @@ static bool parse_words(Parse *parse, char **words, GError **error)
     return true;
 }
 
+/* A pipe's reader may leave once it has seen enough. */
+static bool check_output(GError **error)
+{
+    struct stat output;
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode)) ||
+           fail(error, JISR_ERROR_FAILED, "That was done, but its output could not be written. Is the disk full?");
+}
+
 static bool run_verb(const Parse *parse, GError **error)
 {
     Command command = {
@@ -83,7 +98,7 @@ static bool run_verb(const Parse *parse, GError **error)
     };
     g_autoptr(Settings) settings = parse->verb->unconfigured ? NULL : settings_load(command.env_file, error);
     command.settings = settings;
-    return (settings || parse->verb->unconfigured) && parse->verb->run(&command, error);
+    return (settings || parse->verb->unconfigured) && parse->verb->run(&command, error) && check_output(error);
 }
 
 ExitStatus cli_run(char **words)
@@ -106,6 +121,6 @@ ExitStatus cli_run(char **words)
     if (run_verb(&parse, &error))
         return EXIT_DONE;
     if (error)
-        g_printerr("jisr: %s\n", error->message);
+        g_message("%s", error->message);
     return EXIT_REFUSED;
 }

@@ -1,28 +1,25 @@
 /* jisr doctor, and the table of the set-up verbs. */
-#include "base/fd.h"
 #include "base/text.h"
 #include "gateway/cli/setup.h"
-#include "gateway/local/socket.h"
+
+static void print_findings(const json_t *result)
+{
+    FOR_JSON(finding, json_object_get(result, "findings")) {
+        g_autofree char *text = text_make_visible(field_text_or(finding, "text", ""));
+        g_print("%-8s %-14s %s\n", field_is(finding, "state", "failed") ? "FAILED" : field_text(finding, "state"),
+                field_text(finding, "subject"), text);
+    }
+}
 
 bool run_doctor(const Command *command, GError **error)
 {
-    auto_fd int running = socket_connect(command->settings->state_dir, SOCKET_OWNER);
-    json_auto_t *result = command_owner(command, "doctor", json_pack("{s:b}", "serving", running >= 0), error);
-    if (!result)
+    json_auto_t *result =
+        command_owner(command, "doctor", json_pack("{s:b}", "serving", command_is_served(command)), error);
+    if (!command_print(command, result, print_findings))
         return false;
-
-    bool json = field_flag(command->options, "json");
     unsigned failures = 0;
-    FOR_JSON(finding, json_object_get(result, "findings")) {
-        bool failed = field_is(finding, "state", "failed");
-        failures += failed;
-        g_autofree char *text = text_make_visible(field_text_or(finding, "text", ""));
-        if (!json)
-            g_print("%-8s %-14s %s\n", failed ? "FAILED" : field_text(finding, "state"), field_text(finding, "subject"),
-                    text);
-    }
-    if (json)
-        command_print(command, result);
+    FOR_JSON(finding, json_object_get(result, "findings"))
+        failures += field_is(finding, "state", "failed");
     return !failures || fail(error, JISR_ERROR_FAILED, "%u %s failed.", failures, failures == 1 ? "check" : "checks");
 }
 

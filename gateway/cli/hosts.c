@@ -9,16 +9,16 @@ static bool run_status(const Command *command, GError **error)
     return command_show(command, "status", json_object(), error);
 }
 
-static bool run_exposed(const Command *command, GError **error)
+static void print_exposed(const json_t *exposed)
 {
-    if (field_flag(command->options, "json"))
-        return command_show(command, "exposed_list", command_action_args(command, "host"), error);
-    json_auto_t *exposed = command_owner(command, "exposed_list", command_action_args(command, "host"), error);
-    if (!exposed)
-        return false;
     g_autofree char *text = exposed_text(exposed);
     puts(text ?: "No readable file under the roots looks like real data.");
-    return true;
+}
+
+static bool run_exposed(const Command *command, GError **error)
+{
+    json_auto_t *exposed = command_owner(command, "exposed_list", command_action_args(command, "host"), error);
+    return command_print(command, exposed, print_exposed);
 }
 
 static bool run_jobs(const Command *command, GError **error)

@@ -50,15 +50,20 @@ static bool set(Init *init, const char *key, const char *value, GError **error)
     return init->settings != NULL;
 }
 
+/* Without a fallback, it asks until there is an answer. */
 static char *ask(const char *question, const char *fallback, GError **error)
 {
-    g_print(fallback && *fallback ? "%s [%s]: " : "%s: %.0s", question, fallback ?: "");
-    g_autofree char *line = read_input_line();
-    if (!line)
-        return fail_null(error, JISR_ERROR_INVALID, "The input ended. No settings were written.");
-    if (*g_strstrip(line))
-        return g_steal_pointer(&line);
-    return fallback ? g_strdup(fallback) : ask(question, fallback, error);
+    for (;;) {
+        if (fallback && *fallback)
+            g_print("%s [%s]: ", question, fallback);
+        else
+            g_print("%s: ", question);
+        g_autofree char *line = read_input_line();
+        if (!line)
+            return fail_null(error, JISR_ERROR_INVALID, "The input ended. No settings were written.");
+        if (*g_strstrip(line) || fallback)
+            return g_strdup(*line ? line : fallback);
+    }
 }
 
 /* With no terminal the option must be given, unless its fallback is empty. */
@@ -103,6 +108,10 @@ static bool choose_places(Init *init, GError **error)
 
 static bool choose_host(Init *init, GError **error)
 {
+    for (const char *const *name = WORDS("JISR_HOSTS", "MAIN_SSH_HOST"); *name; name++)
+        if (g_getenv(*name))
+            return fail(error, JISR_ERROR_INVALID, "The environment sets %s, which would win over the file. Unset it.",
+                        *name);
     g_autofree char *answer = option_or_ask(init, "host", "The server, as [user@]host[:port], or local", NULL, error);
     if (!answer)
         return false;
@@ -174,8 +183,7 @@ static bool log_in(Init *init, GError **error)
         g_autoptr(GError) why = NULL;
         if (!ready || survey(init, &why))
             return ready != NULL;
-        g_autofree char *reason = text_make_visible(why->message);
-        g_print("%s\n", reason);
+        g_message("%s", why->message);
     }
     return survey(init, error);
 }
@@ -241,22 +249,29 @@ static void print_next_steps(const Init *init, const char *program)
             url, url, jisr);
 }
 
-static bool finish(Init *init, GError **error)
+/* A failure is left for the doctor to report, since the settings are written by now. */
+static void choose_password(const Init *init, const Command *command)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
-    Command command = { .env_file = init->file, .settings = init->settings };
     g_print("Choose the password with which you will approve changes.\n");
-    for (GError *why = NULL; program && !run_password(&command, &why); g_clear_error(&why)) {
-        g_printerr("%s\n", why->message);
-        if (!init->interactive || feof(stdin) || !error_is(why, JISR_ERROR_INVALID)) {
-            g_error_free(why);
+    for (bool again = true; again;) {
+        g_autoptr(GError) why = NULL;
+        if (run_password(command, &why))
             break;
-        }
+        g_printerr("%s\n", why->message);
+        again = init->interactive && !feof(stdin) && error_is(why, JISR_ERROR_INVALID);
     }
     g_print("\n");
-    bool sound = program && run_doctor(&command, error);
-    if (program)
-        print_next_steps(init, program);
+}
+
+static bool finish(Init *init, GError **error)
+{
+    g_autofree char *program = gateway_program(error);
+    if (!program)
+        return false;
+    Command command = { .env_file = init->file, .settings = init->settings };
+    choose_password(init, &command);
+    bool sound = run_doctor(&command, error);
+    print_next_steps(init, program);
     return sound;
 }
 

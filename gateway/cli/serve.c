@@ -72,13 +72,14 @@ static bool serve(const Settings *settings, const sigset_t *stop, GError **error
     return local != NULL;
 }
 
+/* Root's rights are given up first, or the gateway could not end the tunnel. */
 static bool serve_through_tunnel(const Command *command, const sigset_t *stop, GError **error)
 {
-    g_autoptr(Tunnel) tunnel = tunnel_start(field_text(command->options, "tunnel"), command->settings, error);
-    if (!tunnel)
-        return false;
     g_autoptr(Settings) settings = settings_load(command->env_file, error);
-    if (!settings)
+    if (!settings || !become_owner_of(settings->state_dir, error))
+        return false;
+    g_autoptr(Tunnel) tunnel = tunnel_start(field_text(command->options, "tunnel"), settings, error);
+    if (!tunnel)
         return false;
     settings_move_to(settings, tunnel_origin(tunnel));
     return serve(settings, stop, error) && tunnel_check(tunnel, error);
@@ -108,7 +109,9 @@ static bool run_stop(const Command *command, GError **error)
     if (process < 0 || pidfd_send_signal(process, SIGTERM, NULL, 0) < 0)
         return fail_errno(error, "Cannot stop the gateway");
     Deadline patience = deadline_in(2 * CALL_SECONDS);
-    return deadline_poll(&patience, process, POLLIN, error);
+    return deadline_poll(&patience, process, POLLIN, NULL) ||
+           fail(error, JISR_ERROR_TIMEOUT, "The gateway is still finishing a call. `kill %d` ends it at once.",
+                peer.pid);
 }
 
 const Verb serve_verbs[] = {

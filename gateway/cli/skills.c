@@ -5,8 +5,6 @@
 #include "chain/bundle/skill.h"
 #include "gateway/cli/verb.h"
 
-#include <stdio.h>
-
 static bool is_git_url(const char *source)
 {
     return g_regex_match_simple("^((https?|ssh|git|file)://|\\w[\\w.-]*@[\\w.-]+:)", source, 0, 0);
@@ -43,7 +41,13 @@ static char *clone_into(const char *scratch, const char *url, GError **error)
     return g_steal_pointer(&folder);
 }
 
-static json_t *add_one(const Command *command, const Item *skill, GError **error)
+/* What a source holds. All of it is read before any is sent, since sending may give up root's rights. */
+typedef struct {
+    json_t *skills; /* the arguments of a skill_add for each */
+    unsigned refused;
+} Haul;
+
+static json_t *read_skill(const Item *skill, GError **error)
 {
     g_autoptr(GPtrArray) files = skill_files_read(skill->path, SKILL_EVERY_FILE, error);
     if (!files)
@@ -56,50 +60,38 @@ static json_t *add_one(const Command *command, const Item *skill, GError **error
         json_array_append_new(
             rows, json_pack("{s:s,s:s,s:b}", "path", file->path, "content", content, "executable", file->executable));
     }
-    return command_owner(command, "skill_add",
-                         json_pack("{s:s,s:o,s:b}", "name", skill->name, "files", rows, "replace",
-                                   field_flag(command->options, "replace")),
-                         error);
+    return json_pack("{s:s,s:o}", "name", skill->name, "files", rows);
 }
 
-/* Adds each skill that can be added, and fails if any could not. */
-static bool add_from(const Command *command, const char *folder, GError **error)
+static void refuse_one(Haul *haul, const GError *why)
+{
+    g_message("%s", why->message);
+    haul->refused++;
+}
+
+static void read_folder(const char *folder, const char *only, Haul *haul)
 {
     g_autoptr(Catalog) source = catalog_scan(folder);
-    const char *only = field_text(command->options, "skill");
-    json_auto_t *added = json_array();
-    unsigned refused = 0;
     FOR_JSON(problem, source->problems) {
-        fprintf(stderr, "%s:%" G_GINT64_FORMAT ": %s\n", field_text(problem, "file"), field_int(problem, "line", 1),
-                field_text(problem, "problem"));
-        refused += !only && problem_is_fatal(problem);
+        g_message("%s:%" G_GINT64_FORMAT ": %s", field_text(problem, "file"), field_int(problem, "line", 1),
+                  field_text(problem, "problem"));
+        haul->refused += !only && problem_is_fatal(problem);
     }
     FOR_ITEMS(skill, source->items[ITEM_SKILL]) {
         if (only && !g_str_equal(only, skill->name))
             continue;
-        g_autoptr(GError) failure = NULL;
-        if (json_array_append_new(added, add_one(command, skill, &failure)) != 0) {
-            fprintf(stderr, "%s\n", failure->message);
-            refused++;
-        }
+        g_autoptr(GError) why = NULL;
+        if (json_array_append_new(haul->skills, read_skill(skill, &why)) != 0)
+            refuse_one(haul, why);
     }
-
-    json_auto_t *result = json_pack("{s:O}", "added", added);
-    if (json_array_size(added) > 0)
-        command_print(command, result);
-    if (refused)
-        return fail(error, JISR_ERROR_FAILED, "%u of the skills could not be added.", refused);
-    return json_array_size(added) > 0 ||
-           fail(error, JISR_ERROR_NOT_FOUND, "The source has no %s%s. A skill is a folder with a " SKILL_FILE ".",
-                only ? "skill " : "skills", only ?: "");
 }
 
-static bool run_add(const Command *command, GError **error)
+static bool read_source(const char *source, const char *only, Haul *haul, GError **error)
 {
-    const char *source = command->words[0];
     if (g_file_test(source, G_FILE_TEST_IS_DIR)) {
         g_autofree char *folder = g_canonicalize_filename(source, NULL);
-        return add_from(command, folder, error);
+        read_folder(folder, only, haul);
+        return true;
     }
     if (!is_git_url(source))
         return fail(error, JISR_ERROR_NOT_FOUND, "%s is neither a folder nor a git URL.", source);
@@ -108,9 +100,36 @@ static bool run_add(const Command *command, GError **error)
     if (!scratch)
         return false;
     g_autofree char *clone = clone_into(scratch, source, error);
-    bool added = clone && add_from(command, clone, error);
+    if (clone)
+        read_folder(clone, only, haul);
     folder_remove(scratch);
-    return added;
+    return clone != NULL;
+}
+
+/* Adds each skill that can be added, and fails if any could not. */
+static bool run_add(const Command *command, GError **error)
+{
+    const char *only = field_text(command->options, "skill");
+    json_auto_t *skills = json_array();
+    Haul haul = { skills };
+    if (!read_source(command->words[0], only, &haul, error))
+        return false;
+
+    json_auto_t *result = json_pack("{s:[]}", "added");
+    json_t *added = json_object_get(result, "added");
+    FOR_JSON(skill, skills) {
+        field_copy(skill, command->options, "replace", NULL);
+        g_autoptr(GError) why = NULL;
+        if (json_array_append_new(added, command_owner(command, "skill_add", json_incref(skill), &why)) != 0)
+            refuse_one(&haul, why);
+    }
+    if (json_array_size(added) > 0)
+        command_print(command, result, print_rendered);
+    if (haul.refused)
+        return fail(error, JISR_ERROR_FAILED, "%u of the skills could not be added.", haul.refused);
+    return json_array_size(added) > 0 ||
+           fail(error, JISR_ERROR_NOT_FOUND, "The source has no %s%s. A skill is a folder with a " SKILL_FILE ".",
+                only ? "skill " : "skills", only ?: "");
 }
 
 static bool run_action(const Command *command, const char *action, GError **error)

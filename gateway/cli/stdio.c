@@ -1,6 +1,7 @@
 /* jisr stdio: joins a client's pipes to the assistants' socket, which speaks the same line protocol. */
 #include "base/fd.h"
 #include "gateway/cli/verb.h"
+#include "gateway/gateway.h"
 #include "gateway/local/socket.h"
 
 #include <errno.h>
@@ -22,17 +23,19 @@ static int open_log(const Settings *settings, GError **error)
 {
     g_autofree char *path = g_build_filename(settings->state_dir, "gateway.log", NULL);
     g_mkdir_with_parents(settings->state_dir, 0700);
-    auto_fd int log = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (log < 0 || (lseek(log, 0, SEEK_END) > LOG_LIMIT && ftruncate(log, 0) < 0))
-        error_set_errno(error, "No gateway is running, and one cannot be started with its log at %s", path);
-    return *error ? -1 : g_steal_fd(&log);
+    /* This may be root, in a folder of the service's account. */
+    auto_fd int log = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (log >= 0 && (lseek(log, 0, SEEK_END) <= LOG_LIMIT || ftruncate(log, 0) == 0))
+        return g_steal_fd(&log);
+    error_set_errno(error, "No gateway is running, and one cannot be started with its log at %s", path);
+    return -1;
 }
 
-static bool report_failed_start(int log, off_t from, GError **error)
+static void report_failed_start(int log, off_t from, GError **error)
 {
     g_autoptr(GBytes) said = lseek(log, from, SEEK_SET) < 0 ? NULL : fd_read_all(log, LOG_LIMIT);
     g_autofree char *reason = g_strdup(said && g_bytes_get_size(said) ? g_bytes_get_data(said, NULL) : "");
-    return fail(error, JISR_ERROR_FAILED, "The gateway did not start.\n%s", g_strchomp(reason));
+    error_set(error, JISR_ERROR_FAILED, "The gateway did not start.\n%s", g_strchomp(reason));
 }
 
 /* The gateway gets a session of its own and none of our pipes, so that it outlives this client. If two clients race,
@@ -40,7 +43,7 @@ static bool report_failed_start(int log, off_t from, GError **error)
 static int start_and_connect(const Settings *settings, GError **error)
 {
     auto_fd int log = open_log(settings, error);
-    g_autofree char *program = log < 0 ? NULL : g_file_read_link("/proc/self/exe", error);
+    g_autofree char *program = log < 0 ? NULL : gateway_program(error);
     const char *argv[] = { program, "serve", settings->file ? "--env-file" : NULL, settings->file, NULL };
     off_t log_start = lseek(log, 0, SEEK_END);
     GPid child = 0;

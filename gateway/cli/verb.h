@@ -34,14 +34,20 @@ typedef struct {
     bool (*run)(const Command *command, GError **error);
 } Verb;
 
+/* Whether a gateway is running on the command's state folder. */
+bool command_is_served(const Command *command);
+
 /* An action's arguments: the verb's first word under `key`, and --host if it was given. */
 json_t *command_action_args(const Command *command, const char *key);
 
 /* Runs an owner's action in the running gateway, or in this process if there is none. Takes `args`. */
 json_t *command_owner(const Command *command, const char *action, json_t *args, GError **error);
 
-/* Prints a result: as JSON if --json was given, else in the text form. */
-void command_print(const Command *command, const json_t *result);
+/* Prints a result: as JSON if --json was given, else through `print_text`. False if `result` is NULL. */
+bool command_print(const Command *command, const json_t *result, void (*print_text)(const json_t *result));
 
-/* Both of those. */
+/* The text form that tools give. */
+void print_rendered(const json_t *result);
+
+/* Runs an owner's action, and prints its result in that form. */
 bool command_show(const Command *command, const char *action, json_t *args, GError **error);

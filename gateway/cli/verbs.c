@@ -1,23 +1,10 @@
 #include "gateway/cli/cli.h"
 
-extern const Verb host_verbs[], audit_verbs[];
-extern const Verb change_verbs[];
-extern const Verb setup_verbs[], skill_verbs[];
-extern const Verb serve_verbs[], stdio_verbs[], call_verbs[], access_verbs[], chain_verbs[];
+extern const Verb setup_verbs[], serve_verbs[], stdio_verbs[], call_verbs[], access_verbs[], chain_verbs[],
+    change_verbs[], host_verbs[], audit_verbs[], skill_verbs[];
 
 /* In the order of --help. */
-/* clang-format off */
 const Verb *const verb_subjects[] = {
-    setup_verbs,
-    serve_verbs,
-    stdio_verbs,
-    call_verbs,
-    access_verbs,
-    chain_verbs,
-    change_verbs,
-    host_verbs,
-    audit_verbs,
-    skill_verbs,
-    NULL,
+    setup_verbs,  serve_verbs, stdio_verbs, call_verbs,  access_verbs, chain_verbs,
+    change_verbs, host_verbs,  audit_verbs, skill_verbs, NULL,
 };
-/* clang-format on */

@@ -10,8 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* So that `sudo jisr password` leaves no file that the service's own account cannot open. */
-static bool become_owner_of(const char *state_dir, GError **error)
+bool become_owner_of(const char *state_dir, GError **error)
 {
     struct stat status;
     if (geteuid() != 0 || stat(state_dir, &status) < 0 || status.st_uid == 0)

@@ -2,6 +2,10 @@
 #pragma once
 #include "gateway/local/answer.h"
 
+/* If this is root and another account owns the folder, becomes that account for good, so that `sudo jisr password`
+ * leaves no file that the service cannot open. Whatever opens the state here calls it first. */
+bool become_owner_of(const char *state_dir, GError **error);
+
 /* Asks the running gateway. If there is none, opens the state in this process for the one message. */
 json_t *local_ask(const Settings *settings, const LocalService *service, json_t *message, GError **error);
 

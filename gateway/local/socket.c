@@ -8,7 +8,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define LINE_LIMIT_MIB 32
 #define READ_SIZE 65536
 
 /* Goes through the folder's descriptor, because a socket's address has room for only 107 bytes of path. */

@@ -7,6 +7,8 @@
 /* {"action", "args"} answered by {"result"} or {"error"}. Only the gateway's own account and root may use it. */
 #define SOCKET_OWNER "owner.sock"
 
+#define LINE_LIMIT_MIB 32
+
 /* Each returns a descriptor, or -1 with errno set. */
 int socket_listen(const char *state_dir, const char *name);
 int socket_connect(const char *state_dir, const char *name);

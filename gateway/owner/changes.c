@@ -15,6 +15,9 @@ static json_t *undo(Gateway *gateway, json_t *args, GError **error)
 {
     const char *id = field_text(args, "id");
     bool whole_chain = g_str_has_prefix(id, "chain_");
+    if (whole_chain && field_flag(args, "and_later"))
+        return fail_null(error, JISR_ERROR_INVALID,
+                         "To undo later changes too, name the first change, not a chain. Nothing was undone.");
     g_autoptr(Chain) chain = whole_chain ? chain_load(gateway->chains, id, NULL, error) : NULL;
     json_auto_t *change = whole_chain ? NULL : ledger_get(gateway->db, id, error);
     if (!chain && !change)

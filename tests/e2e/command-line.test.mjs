@@ -85,6 +85,53 @@ test('the environment wins over the file', async () => {
   assert.match((await read('a.txt', { env: { JISR_CHAIN_TTL: 'soon' } })).stderr, /In the environment: JISR_CHAIN_TTL/);
 });
 
+test("an application's .env in the working folder is not taken for Jisr's", async () => {
+  const cwd = world.scratch.folder('application');
+  const statusWith = async (text) => {
+    writeFileSync(join(cwd, '.env'), text);
+    const env = { ...world.faults.env, JISR_STATE_DIR: join(cwd, 'state') };
+    return world.scratch.run(JISR, ['status'], { cwd, env });
+  };
+  assert.equal((await statusWith('APP_ENV=production\nnot an assignment\n')).stderr, '');
+  assert.match((await statusWith('APP_ENV=production\njisr_approval=never\n')).stderr, /application\/\.env:2: /);
+});
+
+test('settings in a folder whose name is not UTF-8 are refused', async () => {
+  const script = `d=$(printf 'caf\\351') && mkdir "$d" && cp .env "$d" && cd "$d" && exec "$0" call file_list`;
+  const { stderr } = await world.scratch.run('sh', ['-c', script, JISR], { cwd: world.dir, env: world.faults.env });
+  assert.match(stderr, /is not UTF-8. Rename/);
+});
+
+test('a pause that reaches no running gateway says so', async () => {
+  assert.match((await world.jisr(['pause'])).stderr, /No gateway is running on .*--env-file/);
+  await world.gateway.output(['resume']);
+});
+
+test('an error cannot move the cursor, and output that is lost is a failure', async () => {
+  assert.match((await world.jisr(['token', 'revoke', 'a\x1b[2Jb'])).stderr, /a<U\+001B>\[2Jb/);
+  const script = '"$0" --env-file .env token create lost >/dev/full';
+  const full = await world.scratch.run('sh', ['-c', script, JISR], { cwd: world.dir, env: world.faults.env });
+  assert.equal(full.status, 1);
+  assert.match(full.stderr, /output could not be written/);
+});
+
+test('an undo leaves every path that it is told to skip, or does nothing', async () => {
+  const edits = ['x', 'y', 'z'].map((path) => ({ path, old: 'old', new: 'new' }));
+  for (const { path } of edits) world.write(path, 'old');
+  await world.gateway.start();
+  const chain_id = await world.chain();
+  const { change_id } = await world.call('file_edit', { chain_id, edits });
+  await world.gateway.stop();
+
+  assert.match((await world.jisr(['undo', change_id, '--skip', 'x', '--skip', 'y'])).stderr, /--skip was given twice/);
+  assert.match((await world.jisr(['undo', chain_id, '--and-later'])).stderr, /not a chain/);
+  await world.gateway.output(['undo', change_id, '--skip', 'x, y,']);
+  assert.deepEqual(
+    edits.map(({ path }) => world.read(path)),
+    ['new', 'new', 'old'],
+  );
+});
+
 test('every line of .env.example is a valid setting, and every setting has its line', async () => {
   const source = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
   const example = source('.env.example').replace(/^#(?=[A-Z_]+=)/gm, '');
@@ -104,7 +151,7 @@ test('calls work with no gateway running, several at once, and then through one'
 
   await world.gateway.start();
   assert.match(await world.gateway.output(['call', 'chain_status', '--text']), new RegExp(chain_id));
-  const piped = await world.gateway.output(['call', 'file_read', '-'], { input: '{"path":"a.txt"}' });
+  const piped = await world.gateway.output(['call', 'file_read', '-'], { input: '\ufeff{"path":"a.txt"}\r\n' });
   assert.equal(JSON.parse(piped).content, 'one\n');
 });
 

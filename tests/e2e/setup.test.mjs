@@ -75,6 +75,14 @@ test('with options it asks nothing, trusts no host key unseen, and overwrites no
   assert.equal(readFileSync(join(cwd, '.env'), 'utf8'), written);
 });
 
+test('init stops if the environment would override the server', async () => {
+  const cwd = world.scratch.folder('overridden');
+  for (const more of [{ JISR_HOSTS: 'shop' }, { MAIN_SSH_HOST: '' }]) {
+    const { stderr } = await world.scratch.run(JISR, ['init', '--host', 'local'], { cwd, env: { ...env, ...more } });
+    assert.match(stderr, /The environment sets/);
+  }
+});
+
 async function failures(settings) {
   const before = Object.fromEntries(Object.keys(settings).map((key) => [key, world.gateway.settings[key]]));
   await world.restart({ env: settings });
