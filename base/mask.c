@@ -28,6 +28,8 @@ static const struct {
     { "eyJ", WORD_START "eyJ[\\w-]{8,2048}+\\.eyJ[\\w-]{8,}+\\.[\\w-]{16,}" },
     { "Bea", "Bearer \\K(?=[A-Za-z._~+/|-]{0,64}+\\d)[\\w.~+/=|-]{20,}" },
     { "hoo", "hooks\\.slack\\.com/services/\\K[\\w/]{20,255}" },
+    /* PHP names a session's file by its id, and Landlock cannot keep a command from listing names. */
+    { "ses ci_", WORD_START "(?:sess_|ci_session)\\K(?=[A-Za-z,-]{0,64}+\\d)[A-Za-z0-9,-]{22,256}+(?!\\w)" },
 };
 /* clang-format on */
 
