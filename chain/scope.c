@@ -8,6 +8,7 @@ typedef enum {
     UNDOABLE = 1 << 0,
     SECRETS = 1 << 1, /* what it runs can read hidden files and reach the database */
     IS_PATH = 1 << 2,
+    COMMANDS = 1 << 3, /* it runs commands, which may write under the scope's paths */
 } KindFlags;
 
 typedef struct {
@@ -45,10 +46,10 @@ static const Kind kinds[] = {
     { "path:", "PATH", UNDOABLE | IS_PATH, "Create, change and delete files at or under PATH.", path_within, "*" },
     { "table:", "NAME", UNDOABLE, "Insert, change and delete rows of the database table NAME.", NULL, "*," },
     { "redis:", "PREFIX", UNDOABLE, "Change and delete the Redis keys that start with \"PREFIX\".", has_prefix, "*" },
-    { "shell", NULL, UNDOABLE | SECRETS,
+    { "shell", NULL, UNDOABLE | SECRETS | COMMANDS,
       "Run commands that can change files only under the listed paths. They can read secrets, use the network and "
       "reach the database. What they change in caches, logs, sessions, node_modules and vendor is not saved." },
-    { "agent", NULL, UNDOABLE | SECRETS,
+    { "agent", NULL, UNDOABLE | SECRETS | COMMANDS,
       "Run a coding agent on the server that can change files only under the listed paths. It can read secrets, use "
       "the network and reach the database." },
     { "service:", "UNIT", 0, "Start, stop, restart and reload the service UNIT.", same_unit, "*, " },
@@ -58,7 +59,7 @@ static const Kind kinds[] = {
     { "url:", "HOST", 0, "Send web requests to HOST, including ones that carry data there or change it.", same_host,
       "*, /@?#" },
     { "git:push", NULL, 0, "Push commits to a remote repository." },
-    { "shell:unconfined", NULL, SECRETS,
+    { "shell:unconfined", NULL, SECRETS | COMMANDS,
       "Run any command with no confinement. It can read and change all that the SSH account can, and only the listed "
       "paths are saved first." },
     { "db:irreversible", NULL, 0, "Run SQL that cannot be undone row by row, such as DROP, ALTER and TRUNCATE." },
@@ -180,6 +181,12 @@ bool scope_covers(const json_t *scope, const char *entry)
                                                       : g_str_equal(needed, value_of(kind, granted))))
             return true;
     return false;
+}
+
+bool scope_entry_runs_commands(const char *entry)
+{
+    const Kind *kind = kind_of(entry);
+    return kind && kind->flags & COMMANDS;
 }
 
 static json_t *explain(const Kind *kind, const char *entry)

@@ -13,5 +13,8 @@ json_t *scope_pin(const json_t *scope, const json_t *physical, GError **error);
 
 bool scope_covers(const json_t *scope, const char *entry);
 
+/* Whether the entry allows commands that write under the scope's paths. */
+bool scope_entry_runs_commands(const char *entry);
+
 /* For the owner: [{"entry", "meaning", "undoable", "secrets"}]. */
 json_t *scope_explain(const json_t *scope);

@@ -3,8 +3,8 @@
 #include "base/fd.h"
 #include "gateway/notify.h"
 #include "gateway/tools/dispatch.h"
-#include "gateway/tools/masking.h"
 #include "gateway/tools/rate.h"
+#include "gateway/tools/secrets.h"
 #include "gateway/tools/shell/steward.h"
 #include "remote/db/session.h"
 

@@ -36,7 +36,7 @@ void bundle_free(Bundle *bundle)
 Catalog *bundle_catalog(const Bundle *bundle)
 {
     Bundle *cache = (Bundle *)bundle;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     if (!cache->catalog)
         cache->catalog = catalog_load((const char *const *)bundle->folders);
     return catalog_ref(cache->catalog);
@@ -44,7 +44,7 @@ Catalog *bundle_catalog(const Bundle *bundle)
 
 void bundle_reload(Bundle *bundle)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&bundle->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&bundle->lock);
     g_clear_pointer(&bundle->catalog, catalog_unref);
 }
 

@@ -1,12 +1,10 @@
 /* Finds the items of each folder where OpenCode and Claude keep them. */
 #include "chain/bundle/catalog.h"
 
+#include "base/fd.h"
 #include "chain/bundle/drivers.h"
 #include "chain/bundle/folder.h"
 #include "chain/bundle/skill.h"
-
-#include <stdint.h>
-#include <sys/stat.h>
 
 static const struct {
     const char *folder;
@@ -62,8 +60,7 @@ static bool is_new_folder(const Walk *walk, const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-           g_hash_table_add(walk->visited,
-                            g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino));
+           g_hash_table_add(walk->visited, file_identity(&status));
 }
 
 static void add_folder(const Walk *walk, const char *folder, unsigned depth)

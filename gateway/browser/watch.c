@@ -1,7 +1,7 @@
 #include "gateway/browser/watch.h"
 
 #include "base/text.h"
-#include "gateway/tools/masking.h"
+#include "gateway/tools/secrets.h"
 
 #define LINE_BYTES 400
 #define PENDING_MOST 2000

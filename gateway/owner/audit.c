@@ -25,6 +25,7 @@ const OwnerAction audit_actions[] = {
              { "limit", PARAM_INT, OPTIONAL, "The size of the page.", .least = 1, .most = AUDIT_PAGE_MOST }),
       list_entries },
     { "audit_verify", "Look for edited and removed entries.", false,
-      PARAMS({ "head", PARAM_TEXT, OPTIONAL, "An earlier head, which the log must still hold." }), verify },
+      PARAMS({ "head", PARAM_TEXT, OPTIONAL, "An earlier head, which the log must still hold.", .may_be_empty = true }),
+      verify },
     { 0 },
 };

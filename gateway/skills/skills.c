@@ -1,5 +1,7 @@
 #include "gateway/skills/skills.h"
 
+#include "gateway/tools/secrets.h"
+
 void skill_free(Skill *skill)
 {
     if (!skill)
@@ -55,7 +57,7 @@ static GPtrArray *fetch(const Project *project, const char *name, const char *wa
 {
     g_auto(Message) request = { json_pack("{s:s*,s:s*}", "name", name, "wanted", wanted) };
     g_auto(Message) reply = { 0 };
-    if (!remote_call(project->host->remote, "skills", REMOTE_READ, &request, project->deadline, &reply, error))
+    if (!host_call(project->host, "skills", REMOTE_READ, &request, project->deadline, &reply, error))
         return NULL;
     reply.body = reply.body ?: g_bytes_new(NULL, 0);
     FOR_JSON(problem, json_object_get(reply.head, "problems"))

@@ -26,10 +26,8 @@ static json_t *exchange(Call *call, const char *op, RemoteEffect effect, const M
                         GError **error)
 {
     g_auto(Message) reply = { 0 };
-    host_secrets_ask(call->host->secrets, request->head);
-    if (!remote_call(call->host->remote, op, effect, request, &call->deadline, &reply, error))
+    if (!host_call(call->host, op, effect, request, &call->deadline, &reply, error))
         return NULL;
-    host_secrets_learn(call->host->secrets, reply.head);
     if (ret_body)
         *ret_body = g_steal_pointer(&reply.body) ?: g_bytes_new_static("", 0);
     return g_steal_pointer(&reply.head);

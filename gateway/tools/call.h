@@ -13,8 +13,9 @@ struct Call {
     const Principal *who;
     const Tool *tool;
     json_t *args;
+    gint64 began; /* monotonic */
     Deadline deadline;
-    Host *host;   /* for TOOL_HOST, and whenever there is a chain */
+    Host *host;   /* for TOOL_HOST, and whenever a chain is named */
     Chain *chain; /* or NULL */
     /* The scope entries that call_needs has granted. */
     json_t *needed;
@@ -24,6 +25,9 @@ struct Call {
     bool dry_run;
     /* A handler raises it when the caller has asked for more. */
     size_t budget;
+    /* The host is not asked for its secrets before the result is masked. A handler sets it if the result holds nothing
+     * that the host keeps to itself. */
+    bool last_secrets_do;
 };
 
 static inline const char *arg_text(const Call *call, const char *name)

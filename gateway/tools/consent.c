@@ -4,8 +4,8 @@
 #include "chain/gate.h"
 #include "chain/scope.h"
 #include "gateway/tools/listing.h"
-#include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
+#include "gateway/tools/secrets.h"
 
 /* Leaves the handler more than half of the call's time. */
 #define WAIT_SECONDS 20
@@ -56,8 +56,9 @@ static bool add_preview(Call *call, CallPreview *preview, json_t *subject, GErro
 static json_t *scope_used(const Call *call)
 {
     json_auto_t *used = json_copy(call->needed);
-    bool commands =
-        json_has_text(used, "shell") || json_has_text(used, "shell:unconfined") || json_has_text(used, "agent");
+    bool commands = false;
+    FOR_TEXT(entry, used)
+        commands |= scope_entry_runs_commands(entry);
     FOR_TEXT(entry, commands && call->chain ? call->chain->scope : NULL)
         if (g_str_has_prefix(entry, "path:") && !json_has_text(used, entry))
             json_array_append_new(used, json_string(entry));

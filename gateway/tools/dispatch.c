@@ -21,12 +21,6 @@ static void call_clear(Call *call)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
 
-static const char *given_text(const Call *call, const char *name)
-{
-    const char *text = arg_text(call, name);
-    return text && *text ? text : NULL;
-}
-
 static bool check_caller(Call *call, GError **error)
 {
     if (call->tool->effect == EFFECT_READ || !call->who->read_only)
@@ -40,9 +34,9 @@ static bool check_caller(Call *call, GError **error)
 static bool find_chain(Call *call, GError **error)
 {
     const Param *declared = call->tool->any_chain ? NULL : params_find(call->tool->params, "chain_id");
-    const char *id = given_text(call, "chain_id");
+    const char *id = field_text_or(call->args, "chain_id", "");
     bool gated = call->tool->effect == EFFECT_WRITE && !call->who->owner;
-    if (!gated && !(declared && (id || declared->need == REQUIRED)))
+    if (!gated && !(declared && (*id || declared->need == REQUIRED)))
         return true;
     call->chain = gate_live_chain(call->gateway->chains, id, call->who->grant, error);
     return call->chain != NULL;
@@ -62,15 +56,24 @@ static bool check_arguments(Call *call, GError **error)
     return true;
 }
 
+/* A tool that takes any chain loads it itself, but what it stores and returns is masked as that host's. */
+static Host *host_of_named_chain(const Call *call)
+{
+    g_autoptr(Chain) chain = chain_load(call->gateway->chains, arg_text(call, "chain_id"), call->who->grant, NULL);
+    return chain ? gateway_host(call->gateway, chain->host, NULL) : NULL;
+}
+
 static bool find_host(Call *call, GError **error)
 {
-    const char *name = given_text(call, "host");
+    const char *name = arg_text(call, "host");
     if (call->chain && name && g_ascii_strcasecmp(name, call->chain->host) != 0)
         return fail(error, JISR_ERROR_OUT_OF_SCOPE,
                     "Chain %s belongs to host %s. Leave `host` out, or call chain_start for that other host.",
                     call->chain->id, call->chain->host);
-    if (!call->chain && !(call->tool->flags & TOOL_HOST) && call->tool->effect != EFFECT_WRITE)
+    if (!call->chain && !(call->tool->flags & TOOL_HOST) && call->tool->effect != EFFECT_WRITE) {
+        call->host = host_of_named_chain(call);
         return true;
+    }
     call->host = gateway_host(call->gateway, call->chain ? call->chain->host : name, error);
     return call->host != NULL;
 }
@@ -170,7 +173,7 @@ static const Tool *row_for(const char *name, const json_t *args)
 {
     const Tool *tool = tool_find(name);
     const json_t *list = tool && tool->writes_with ? json_object_get(args, tool->writes_with) : NULL;
-    bool empty = !list || json_is_null(list) || (json_is_array(list) && json_array_size(list) == 0);
+    bool empty = params_is_blank(list) || (json_is_array(list) && json_array_size(list) == 0);
     return empty ? tool : tool->as_write;
 }
 
@@ -183,6 +186,7 @@ json_t *dispatch(Gateway *gateway, const Principal *who, const char *tool, json_
         .tool = row_for(tool, args),
         .args = json_incref(args),
         .needed = json_array(),
+        .began = g_get_monotonic_time(),
         .deadline = *deadline,
         .budget = CALL_BUDGET,
     };

@@ -1,79 +1,41 @@
 #include "gateway/tools/masking.h"
 
-/* For results that did not come through the runner's replies: a web page, or rows from a relayed connection. */
-#define STALE_AFTER (10 * G_TIME_SPAN_SECOND)
 #define REFRESH_SECONDS 5
 
-struct HostSecrets {
-    GMutex lock;
-    char *edition;
-    Mask *mask;
-    gint64 confirmed; /* when a reply last vouched for it, or 0 */
-};
-
-HostSecrets *host_secrets_new(void)
+/* A host that is down must not take with it the tools that find out why, so the call goes on without an answer. */
+static bool confirm_secrets(const Call *call)
 {
-    HostSecrets *secrets = g_new0(HostSecrets, 1);
-    g_mutex_init(&secrets->lock);
-    return secrets;
+    Deadline soon = deadline_from(&call->deadline, REFRESH_SECONDS);
+    json_auto_t *reply = host_ask(call->host, "resolve", json_object(), &soon, NULL);
+    return reply != NULL;
 }
 
-void host_secrets_free(HostSecrets *secrets)
+static void *confirm_aside(void *call)
 {
-    g_free(secrets->edition);
-    mask_release(secrets->mask);
-    g_mutex_clear(&secrets->lock);
-    g_free(secrets);
+    return GINT_TO_POINTER(confirm_secrets(call));
 }
 
-void host_secrets_ask(HostSecrets *secrets, json_t *head)
+GThread *masking_begin_refresh(const Call *call)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secrets->lock);
-    field_set_text(head, "secrets", secrets->edition ?: "");
+    return g_thread_new("secrets", confirm_aside, (Call *)call);
 }
 
-void host_secrets_learn(HostSecrets *secrets, json_t *head)
+void masking_end_refresh(Call *call, GThread *refresh)
 {
-    const json_t *news = json_object_get(head, "secrets");
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secrets->lock);
-    secrets->confirmed = g_get_monotonic_time();
-    if (news && !field_is(news, "edition", secrets->edition)) {
-        g_free(secrets->edition);
-        secrets->edition = g_strdup(field_text(news, "edition"));
-        mask_release(secrets->mask);
-        secrets->mask = mask_new(json_object_get(news, "values"));
-    }
-    json_object_del(head, "secrets");
+    call->last_secrets_do = !g_thread_join(refresh);
 }
 
-Mask *host_mask(const Host *host)
+/* Nearly every handler has asked the host something, and so needs no more. */
+static void refresh(const Call *call)
 {
-    if (!host)
-        return NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&host->secrets->lock);
-    return mask_acquire(host->secrets->mask);
-}
-
-static bool is_stale(HostSecrets *secrets)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secrets->lock);
-    return !secrets->confirmed || g_get_monotonic_time() - secrets->confirmed > STALE_AFTER;
-}
-
-/* A host that is down must not take with it the tools that find out why, so a failure leaves the last values. */
-void masking_refresh(const Call *call)
-{
-    const Tool *tool = call->tool;
-    if (!call->host || tool->effect == EFFECT_CHAIN || tool->any_chain || !is_stale(call->host->secrets))
-        return;
-    Call brief = *call;
-    brief.deadline = deadline_from(&call->deadline, REFRESH_SECONDS);
-    json_decref(call_read(&brief, "resolve", NULL, NULL, NULL, NULL));
+    bool shows_host = call->host && call->tool->effect != EFFECT_CHAIN && !call->tool->any_chain;
+    if (shows_host && !call->last_secrets_do && !host_secrets_are_fresh(call->host, call->began))
+        confirm_secrets(call);
 }
 
 json_t *mask_result(Call *call, json_t *result)
 {
-    masking_refresh(call);
+    refresh(call);
     json_auto_t *whole = result;
     json_auto_t *shown = json_copy(whole);
     json_object_del(shown, "image");

@@ -1,21 +1,13 @@
-/* What the gateway knows of each host's secrets, in memory only. It learns of changes from the replies that it gets
- * anyway, so masking costs no round trip. */
+/* Keeps secrets out of what a call returns and stores. A result is masked with all the secrets that its host had when
+ * the call began, or with those last known if the host does not answer. */
 #pragma once
-#include "base/mask.h"
 #include "gateway/tools/call.h"
+#include "gateway/tools/secrets.h"
 
-HostSecrets *host_secrets_new(void);
-void host_secrets_free(HostSecrets *secrets);
-
-/* Add the edition that we have to a request's head, and take the newer one out of the reply's. */
-void host_secrets_ask(HostSecrets *secrets, json_t *head);
-void host_secrets_learn(HostSecrets *secrets, json_t *head);
-
-/* Asks the host, unless it has spoken lately. For a handler that masks a text itself before it cuts it. */
-void masking_refresh(const Call *call);
-
-/* As last learned. `host` may be NULL. */
-Mask *host_mask(const Host *host);
+/* For a handler whose text does not come from the runner: asks the host for its secrets while the handler fetches.
+ * The call must not be changed in between. */
+GThread *masking_begin_refresh(const Call *call);
+void masking_end_refresh(Call *call, GThread *refresh);
 
 /* Takes `result`. The fields "image" and "recovery", which are never shown as text, are left alone. */
 json_t *mask_result(Call *call, json_t *result);

@@ -164,11 +164,16 @@ static bool check_names(const Param *params, const char *subject, json_t *args, 
     return true;
 }
 
+bool params_is_blank(const json_t *given)
+{
+    return !given || json_is_null(given) || (json_is_string(given) && json_string_length(given) == 0);
+}
+
 /* Some models fill in every property, with "" for those that they have no use for. */
 static bool is_absent(const Param *param, const json_t *given)
 {
-    bool blank = json_is_string(given) && json_string_length(given) == 0;
-    return !given || json_is_null(given) || (blank && (param->type != PARAM_TEXT || param->choices));
+    bool takes_empty = param->type == PARAM_TEXT && !param->choices && (param->need == REQUIRED || param->may_be_empty);
+    return params_is_blank(given) && !(takes_empty && json_is_string(given));
 }
 
 json_t *params_check(const Param *params, const char *subject, json_t *args, GError **error)

@@ -5,8 +5,8 @@
 #include "gateway/audit.h"
 #include "gateway/tools/bound.h"
 #include "gateway/tools/listing.h"
-#include "gateway/tools/masking.h"
 #include "gateway/tools/params.h"
+#include "gateway/tools/secrets.h"
 #include "gateway/tools/shell/steward.h"
 
 #define ARGUMENTS_BUDGET 1500

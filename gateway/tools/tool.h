@@ -28,6 +28,8 @@ typedef struct Param {
     const struct Param *fields;
     /* Never recorded or shown. */
     bool secret;
+    /* For an optional text: "" is a value, and not a way of leaving it out. */
+    bool may_be_empty;
 } Param;
 
 #define PARAMS(...) ((const Param[]){ __VA_ARGS__ __VA_OPT__(, ){ 0 } })

@@ -51,6 +51,11 @@ describe('one host behind a relay', () => {
     assert.equal(await turnsOf(() => assertReads(world)), 2);
   });
 
+  test("a skill is one round trip with its masking, and the gateway's own rules are none", async () => {
+    assert.equal(await turnsOf(() => world.call('bundle_read', { name: 'site-down' })), 2);
+    assert.equal(await turnsOf(() => world.call('bundle_read', { name: 'AGENTS.md' })), 0);
+  });
+
   test('a warm edit is one round trip', async () => {
     world.write('count.txt', 'one\n');
     const edit = (old, to) => world.call('file_edit', { chain_id, edits: [{ path: 'count.txt', old, new: to }] });

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { startSite } from '../support/web.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const MARKER = '[jisr:masked]';
@@ -12,10 +13,13 @@ const ROW = '7,Ada Example,555-0100';
 const KEY_LINE = 'MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7made0up0text';
 const KEY_KIND = 'PRIVATE KEY';
 
+let page = '';
+const site = await startSite({ '/': (request, response) => response.end(page) });
 const world = await startWorld({
-  env: { MAIN_HIDE: 'exports/' },
+  env: { MAIN_HIDE: 'exports/', MAIN_SITES: site.url },
   files: {
-    '.env': `APP_ENV=production\nDB_PASSWORD=${PASSWORD}\n`,
+    '.env': `APP_ENV=production\nDB_PASSWORD=${PASSWORD}\nDB_CONNECTION=sqlite\nDB_DATABASE=shop.sqlite\n`,
+    'shop.sqlite': '',
     'wp-config.php': "<?php\ndefine('DB_NAME', 'shop');\n",
     'exports/people.csv': `${ROW}\n`,
     'app.log': `<?php in production: login with ${PASSWORD} failed\nimported ${ROW}\n`,
@@ -23,7 +27,7 @@ const world = await startWorld({
     'deploy.txt': `-----BEGIN ${KEY_KIND}-----\n${KEY_LINE}\n${KEY_LINE}\n-----END ${KEY_KIND}-----\n`,
   },
 });
-after(() => world.close());
+after(() => world.close().finally(site.close));
 const chain_id = await world.chain();
 
 const search = async (args) => (await world.call('file_search', args)).matches;
@@ -54,6 +58,27 @@ test('a secret is masked from the moment that it is saved, and after it has been
   symlinkSync(join(world.home, 'kept'), world.path('services/.env'));
   assert.equal(await copy(), `${MARKER} ${MARKER} ${MARKER}`);
 });
+
+const places = {
+  'a web page': (secret) => {
+    page = secret;
+    return world.call('http_read', { url: site.url, from: 'gateway' });
+  },
+  "a project's skill": (secret) => {
+    world.write('.claude/skills/login/SKILL.md', `---\nname: login\ndescription: Logs in.\n---\n${secret}`);
+    return world.call('bundle_read', { name: 'login' });
+  },
+  "a query's rows": async (secret) => ({
+    content: (await world.call('db_query', { sql: `SELECT '${secret}'` })).rows[0][0],
+  }),
+};
+for (const [place, show] of Object.entries(places))
+  test(`a secret that was saved just before is masked in ${place}`, async () => {
+    const secret = `made-up-for-${place.replace(/\W/g, '-')}`;
+    await world.call('file_list', {});
+    world.write('services/shop/.env', `SHOP_PASSWORD=${secret}\n`);
+    assert.equal((await show(secret)).content, MARKER);
+  });
 
 test('a search gives the same answer to a right guess as to a wrong one', async () => {
   const probes = ['GUESS', 'with GUESS', 'GUESS|jisr:masked', 'with (?!GUESS)', 'with (?=GUESS)', '(?<=GUESS)horse'];
@@ -107,6 +132,11 @@ test('an error that quotes a file is masked', async () => {
 
 test('no secret reaches the state folder', async () => {
   await world.call('chain_note', { chain_id, action: 'remember', key: 'login', text: `It is ${PASSWORD}.` });
+  const other = await world.chain({ until: 'SPEC' });
+  const output = `The site logs in with ${PASSWORD}.`;
+  await world.refused('wrong_stage', 'chain_advance', { chain_id: other, stage: 'PLAN', output });
+  await world.call('chain_advance', { chain_id: other, stage: 'SPEC', output });
+  await world.call('chain_return', { chain_id: other, action: 'abort', reason: output });
   await world.call('file_write', { chain_id, path: 'new.txt', content: `${PASSWORD} ${TOKEN}\n` });
   await world.gateway.stop();
   for (const name of readdirSync(world.state).filter((file) => file.startsWith('jisr.db'))) {

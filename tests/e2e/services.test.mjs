@@ -27,6 +27,7 @@ const PROGRAMS = {
     list-units*) echo 'a.service loaded active running An app'; echo 'b.service  loaded failed failed B';; esac`,
   journalctl: `printf 'newest\\n    and its second line\\n-- Boot 1 --\\noldest\\n'`,
   docker: `case $1 in container) echo '${JSON.stringify([CONTAINER])}';;
+    exec) shift 3; exec "$@";;
     logs) echo '${stamp(1)} one'; echo '${stamp(3)} three ${PASSWORD}'; echo '${stamp(2)} two' >&2;; esac`,
 };
 const BAD_NAMES = ['--all', '-H', 'ngin?', '[a-z]', '/dev/sda', 'a;b', '../a', 'a\\x2a'];
@@ -35,7 +36,7 @@ let world, chain_id;
 const asked = () => readFileSync(`${world.dir}/asked`, 'utf8');
 before(async () => {
   world = await startWorld({
-    env: ({ dir }) => ({ MAIN_PATH: `${dir}/bin` }),
+    env: ({ dir }) => ({ MAIN_PATH: `${dir}/bin`, JISR_JOB_AFTER: 3 }),
     prepare({ dir, write }) {
       for (const [name, script] of Object.entries(PROGRAMS)) {
         write(`${dir}/bin/${name}`, `#!/bin/sh\necho ${name} "$@" >>${dir}/asked\n${script}\n`);
@@ -132,4 +133,16 @@ test('a missing program is unsupported, with what to install', needsBox, async (
   t.after(() => bare.close());
   assert.match(await bare.refused('unsupported', 'docker_read', { action: 'ps' }), /docker\.io/);
   assert.match(await bare.refused('unsupported', 'service_read', { action: 'list' }), /package systemd/);
+});
+
+test("a container's command that becomes a job is under way until it ends, and is not called interrupted", async () => {
+  const own = await world.chain({ scope: ['exec:web'] });
+  const command = `until [ -e ${world.dir}/go ]; do sleep 0.1; done`;
+  const started = await world.call('docker_write', { chain_id: own, action: 'exec', container: 'web', command });
+  const change = () => world.call('change_read', { change_id: started.change_id });
+  assert.equal((await change()).state, 'pending');
+  writeFileSync(`${world.dir}/go`, '');
+  assert.equal((await world.call('job_read', { job_id: started.job_id, wait_s: 30 })).exit_code, 0);
+  const { state, flags } = await change();
+  assert.deepEqual([state, flags], ['applied', undefined]);
 });

@@ -107,6 +107,28 @@ test('a backup is a checkpoint to compare with, go back to, and restore', async 
   assert.equal(['b', '.env', 'upload'].map((name) => world.read(`site/${name}`)).join(''), 'b v1\n.env v1\nphoto');
 });
 
+test('the net diff holds what commands have changed', async () => {
+  const shell = await world.chain({ scope: [`path:${world.root}`, 'shell'] });
+  const run = (command) => call('shell_run', { chain_id: shell, command });
+  const since = await write('net/a', 'by a tool\n');
+  await run('true');
+  await run('echo by a command > net/b');
+  const { diff } = await world.call('change_read', { since });
+  assert.deepEqual(diff.match(/^\+\w.*/gm), ['+by a tool', '+by a command']);
+});
+
+test('an optional argument that is left blank counts as absent', async () => {
+  const change_id = await write('blank', '', { mode: '', expected_sha256: '', host: '' });
+  const shown = await world.call('change_read', { change_id, chain_id: '', since: '', before: '' });
+  assert.equal(shown.state, 'applied');
+  await undo({ change_id, to: '', chain: '', skip: '' });
+  assert.ok(!fs.existsSync(world.path('blank')));
+
+  world.write('settings/.env', 'PREFIX=old\n');
+  await call('file_manage', { action: 'set_env', path: 'settings/.env', key: 'PREFIX', value: '', to: '' });
+  assert.match(world.read('settings/.env'), /^PREFIX=(""|'')?\n$/);
+});
+
 test('a diff outlives later edits, but not the hiding of its file', async () => {
   const change_id = await write('notes', 'private words\n');
   world.write('notes', 'by hand\n');

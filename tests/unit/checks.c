@@ -1,5 +1,5 @@
-/* Running checks, against tools whose replies the test scripts. It covers what real tools would take minutes to do, or
- * cannot: become a job, or be absent. tests/e2e/checks.test.mjs uses the real ones. */
+/* Running checks, against tools whose replies the test scripts. It covers what real tools would take minutes to do,
+ * such as becoming a job. tests/e2e/checks.test.mjs uses the real ones. */
 #include "gateway/tools/chain/checks.h"
 
 #include "chain/checklist.h"
@@ -8,12 +8,13 @@
 #include "gateway/tools/change/settle.h"
 #include "gateway/tools/dispatch.h"
 
-/* These definitions take the place of the gateway's own. There is no db_query. */
+/* These definitions take the place of the gateway's own. */
 
 static const Tool known[] = {
     { .name = "shell_run", .effect = EFFECT_WRITE },
     { .name = "shell_read", .flags = TOOL_HOST },
     { .name = "http_read" },
+    { .name = "db_query" },
     { .name = "job_read" },
 };
 const Tool *const tools[] = { NULL };
@@ -129,7 +130,7 @@ static void test_verdicts(void)
         { "[{'command':'c'}]", "shell_read", "{'signal':'KILL'}", "check_failed:*" },
         { "[{'command':'c'}]", "shell_read", "{'code':'timeout','message':'Slow.'}", "check_failed:*timeout: Slow.*" },
         { "[{'command':'c'}]", "shell_read", "{'code':'unreachable','message':'Down.'}", "unreachable: Down." },
-        { "[{'command':'c'},{'sql':'s'}]", "shell_read", "{'exit_code':0}", "check_failed:*Check 2*unsupported: *" },
+        { "[{'sql':'s','expect':'1\\tNULL'}]", "db_query", "{'rows':[['1',null]]}", "passed" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Chain) chain = chain_at_test("[]", cases[i][0]);
@@ -140,12 +141,12 @@ static void test_verdicts(void)
 
 static void test_plan_needs_runnable_checks(void)
 {
-    json_auto_t *absent = parse("[{'sql':'s'}]");
+    json_auto_t *query = parse("[{'sql':'s'}]");
     json_auto_t *mixed = parse("[{'sql':'s'},{'command':'c'}]");
     json_auto_t *command = parse("[{'command':'c'}]");
     json_auto_t *unconfined = parse("['shell','shell:unconfined']");
-    g_assert_false(checks_are_runnable(absent, NULL, true, NULL));
-    g_assert_false(checks_are_runnable(mixed, NULL, true, NULL));
+    g_assert_true(checks_are_runnable(query, NULL, false, NULL));
+    g_assert_false(checks_are_runnable(mixed, NULL, false, NULL));
     g_assert_true(checks_are_runnable(command, NULL, true, NULL));
     g_assert_false(checks_are_runnable(command, NULL, false, NULL));
     g_assert_true(checks_are_runnable(command, unconfined, false, NULL));

@@ -14,12 +14,14 @@ static json_t *parse(const char *text)
 static const Param *const params =
     PARAMS({ "path", PARAM_TEXT, REQUIRED }, { "depth", PARAM_INT, .least = 1, .most = 9 }, { "all", PARAM_FLAG },
            { "action", PARAM_TEXT, .choices = CHOICES("move", "copy") }, { "done", PARAM_INTS },
-           { "edits", PARAM_OBJECTS, .fields = PARAMS({ "old", PARAM_TEXT, REQUIRED }) }, { "key", .secret = true });
+           { "edits", PARAM_OBJECTS, .fields = PARAMS({ "old", PARAM_TEXT, REQUIRED }) }, { "key", .secret = true },
+           { "value", .may_be_empty = true });
 
 static void test_arguments_taken(void)
 {
     static const char *const cases[][2] = {
         { "{'path':'', 'depth':null, 'action':'', 'other':null}", "{'path':''}" },
+        { "{'path':'a', 'key':'', 'done':'', 'value':''}", "{'path':'a', 'value':''}" },
         { "{'path':644, 'depth':'3', 'all':'True'}", "{'path':'644', 'depth':3, 'all':true}" },
         { "{'path':'a', 'depth':2.0, 'action':'MOVE'}", "{'path':'a', 'depth':2, 'action':'move'}" },
         { "{'path':'a', 'done':1, 'edits':{'old':'x'}}", "{'path':'a', 'done':[1], 'edits':[{'old':'x'}]}" },

@@ -1,6 +1,7 @@
 /* A skill's files are handed out for running only as the owner trusted them. The project is read by the real runner. */
 #include "chain/bundle/folder.h"
 #include "gateway/skills/trust.h"
+#include "gateway/tools/secrets.h"
 
 #define SKILL_TEXT "---\nname: tool\ndescription: Runs a script\n---\n"
 
@@ -70,9 +71,10 @@ static void test_trust(void)
     json_auto_t *hello = json_pack("{s:s,s:s,s:[s],s:s}", "host", "main", "gateway_id", "0123456789abcdef", "roots",
                                    site, "store", store);
     const RemoteConfig config = { .name = "main", .ssh_host = "local", .store = store };
-    const Host host = { .name = "main", .remote = remote_new(&config, build, hello) };
+    const Host host = { .name = "main", .remote = remote_new(&config, build, hello), .secrets = host_secrets_new() };
     check_trust(&(Gateway){ .db = db, .bundle = bundle }, &host);
     remote_free(host.remote);
+    host_secrets_free(host.secrets);
 }
 
 int main(int argc, char **argv)

@@ -119,15 +119,14 @@ static json_t *start(Call *call, const Item *agent, const Item *skill, GStrv com
 
 static json_t *agent_run(Call *call, GError **error)
 {
-    const char *task = arg_text(call, "task"), *skill_name = arg_text(call, "skill") ?: "";
-    const char *agent_name = arg_text(call, "agent") ?: "";
+    const char *task = arg_text(call, "task"), *skill_name = arg_text(call, "skill");
     if (!task[strspn(task, " \t\r\n")])
         return fail_null(error, JISR_ERROR_INVALID,
                          "`task` is empty. Say what to do, and how to tell that it is done.");
     g_autoptr(Catalog) catalog = bundle_catalog(call->gateway->bundle);
-    const Item *agent = find_item(catalog, ITEM_AGENT, *agent_name ? agent_name : DEFAULT_AGENT, error);
-    const Item *skill = agent && *skill_name ? find_item(catalog, ITEM_SKILL, skill_name, error) : NULL;
-    g_auto(GStrv) command = agent && (skill || !*skill_name) ? find_command(call, error) : NULL;
+    const Item *agent = find_item(catalog, ITEM_AGENT, arg_text(call, "agent") ?: DEFAULT_AGENT, error);
+    const Item *skill = agent && skill_name ? find_item(catalog, ITEM_SKILL, skill_name, error) : NULL;
+    g_auto(GStrv) command = agent && (skill || !skill_name) ? find_command(call, error) : NULL;
     return command ? start(call, agent, skill, command, error) : NULL;
 }
 
@@ -143,7 +142,7 @@ const Tool tool_agent_run = {
                      { "model", PARAM_TEXT, OPTIONAL, "PROVIDER/MODEL; by default the agent's, or OpenCode's own." },
                      { "cwd", PARAM_TEXT, OPTIONAL, "Where it works; the working folder by default." },
                      { "timeout_s", PARAM_INT, OPTIONAL, "1,800 by default.", .least = 1, .most = JOB_SECONDS_LIMIT }),
-    .scope = CHOICES("agent"),
+    .scope = WORDS("agent"),
     .change_kind = "command",
     .run = agent_run,
 };

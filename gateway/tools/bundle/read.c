@@ -110,9 +110,8 @@ static json_t *read_local(const Call *call, Catalog *catalog, const Item *item, 
 
 static json_t *read_named(const Call *call, Catalog *catalog, const Project *project, const char *name, GError **error)
 {
-    const char *file = field_text_or(call->args, "file", "");
-    file = g_str_has_prefix(file, "./") ? file + strlen("./") : file;
-    file = *file ? file : NULL;
+    const char *file = arg_text(call, "file");
+    file = file && g_str_has_prefix(file, "./") ? file + strlen("./") : file;
 
     g_autoptr(GError) failure = NULL;
     const char *skill_name = g_str_has_prefix(name, "skill/") ? name + strlen("skill/") : name;
@@ -136,13 +135,15 @@ static json_t *read_named(const Call *call, Catalog *catalog, const Project *pro
 static json_t *bundle_read(Call *call, GError **error)
 {
     g_autoptr(Catalog) catalog = bundle_catalog(call->gateway->bundle);
-    const char *name = field_text_or(call->args, "name", "");
-    bool has_own = !*name || catalog_lookup(catalog, name);
+    const char *name = arg_text(call, "name");
+    bool has_own = !name || catalog_lookup(catalog, name);
     Deadline deadline = has_own ? deadline_within(&call->deadline, PROJECT_SECONDS) : call->deadline;
+    /* Whatever is read from the project comes with the secrets, and all else is the gateway's own text. */
+    call->last_secrets_do = true;
     const Project project = { call->host, catalog, &deadline };
-    if (*name)
+    if (name)
         return read_named(call, catalog, &project, name, error);
-    if (*field_text_or(call->args, "file", ""))
+    if (arg_text(call, "file"))
         return fail_null(error, JISR_ERROR_INVALID, "`file` needs the `name` of its skill. bundle_read {} lists them.");
     return read_index(&project);
 }

@@ -25,8 +25,7 @@ static char *judge_command(const json_t *reply, GString *output)
     g_string_append(output, field_text_or(reply, "output", ""));
     gint64 code = field_int(reply, "exit_code", -1);
     /* A command that traps the signal may exit 0 without having finished. */
-    if (code < 0 || field_flag(reply, "timed_out") || field_flag(reply, "stopped") ||
-        field_is(reply, "state", "timed_out") || field_is(reply, "state", "stopped"))
+    if (code < 0 || field_flag(reply, "timed_out") || field_flag(reply, "stopped") || job_was_ended(reply))
         return g_strdup("The command was ended before it could finish.");
     return code ? g_strdup_printf("The command exited with %" G_GINT64_FORMAT ".", code) : NULL;
 }
@@ -67,16 +66,17 @@ static const CheckKind kinds[] = {
     { 0 },
 };
 
-static const char *text_for(const CheckKind *kind, const json_t *check)
+const char *check_field(const json_t *check, const char *field)
 {
-    const char *text = field_text_or(check, kind->field, "");
-    return text[strspn(text, " \t\n\v\f\r")] ? text : NULL;
+    const char *text = field_text_or(check, field, "");
+    return text[strspn(text, " \t\n\f\r")] ? text : NULL;
 }
 
+/* The engine has seen to it that a check has one field, so with a sandbox there is always a row. */
 static const CheckKind *kind_of(const json_t *check, const json_t *scope, bool sandbox)
 {
     for (const CheckKind *kind = kinds; kind->field; kind++)
-        if (text_for(kind, check) && tool_find(kind->tool) && (sandbox || !kind->confined) &&
+        if (check_field(check, kind->field) && (sandbox || !kind->confined) &&
             (!kind->scope || scope_covers(scope, kind->scope)))
             return kind;
     return NULL;
@@ -90,8 +90,8 @@ bool check_is_runnable(const json_t *check, const json_t *scope, bool sandbox)
 const char *check_text(const json_t *check)
 {
     for (const CheckKind *kind = kinds; kind->field; kind++)
-        if (text_for(kind, check))
-            return text_for(kind, check);
+        if (check_field(check, kind->field))
+            return check_field(check, kind->field);
     return "";
 }
 
@@ -100,17 +100,15 @@ static json_t *call_tool(Call *call, const Chain *chain, const char *name, json_
 {
     json_auto_t *all = args;
     json_auto_t *implied = json_pack("{s:s,s:s,s:b}", "chain_id", chain->id, "host", chain->host, "again", true);
-    g_autofree Param *params = tool_find(name) ? tool_params(tool_find(name)) : NULL;
-    for (const Param *param = params; param && param->name; param++)
+    g_autofree Param *params = tool_params(tool_find(name));
+    for (const Param *param = params; param->name; param++)
         field_copy(all, implied, param->name, NULL);
     return dispatch(call->gateway, call->who, name, all, &call->deadline, error);
 }
 
 static json_t *start(Call *call, const Chain *chain, const CheckKind *kind, const json_t *check, GError **error)
 {
-    if (!kind)
-        return fail_null(error, JISR_ERROR_UNSUPPORTED, "This gateway has no tool that runs a check of this kind.");
-    json_t *args = json_pack("{s:s}", kind->field, text_for(kind, check));
+    json_t *args = json_pack("{s:s}", kind->field, check_field(check, kind->field));
     if (kind->flag)
         field_set_flag(args, kind->flag, true);
     return call_tool(call, chain, kind->tool, args, error);
@@ -192,7 +190,8 @@ static bool leave_running(json_t *result, const char *job_id)
 bool check_run(Call *call, const Chain *chain, json_t *proof, json_t *result, GError **error)
 {
     const CheckKind *kind = kind_of(result, chain->scope, true);
-    g_autofree char *job_id = g_strdup(kind ? field_text(result, "job_id") : NULL);
+    g_assert(kind);
+    g_autofree char *job_id = g_strdup(field_text(result, "job_id"));
     g_autoptr(GError) failure = NULL;
     json_auto_t *reply =
         job_id ? read_job(call, chain, job_id, &failure) : start_any_way(call, chain, kind, result, &failure);
@@ -206,7 +205,7 @@ bool check_run(Call *call, const Chain *chain, json_t *proof, json_t *result, GE
         field_set_text(result, "daemon", field_text(reply, "job_id"));
     g_autoptr(GString) output = g_string_new(NULL);
     g_autofree char *why =
-        reply && kind ? kind->judge(reply, output) : g_strdup_printf("%s: %s", error_word(failure), failure->message);
+        reply ? kind->judge(reply, output) : g_strdup_printf("%s: %s", error_word(failure), failure->message);
     const char *expect = field_text_or(result, "expect", "");
     if (!why && !strstr(output->str, expect) &&
         !(log_of(reply) && log_holds(call, chain, log_of(reply), expect, &failure))) {

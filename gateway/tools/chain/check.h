@@ -5,7 +5,10 @@
 /* `sandbox` is whether the host has one. */
 bool check_is_runnable(const json_t *check, const json_t *scope, bool sandbox);
 
-/* The command, URL or query. */
+/* The text of "command", "url" or "sql", or NULL if it is absent or blank. */
+const char *check_field(const json_t *check, const char *field);
+
+/* Whichever of those it has. */
 const char *check_text(const json_t *check);
 
 /* Starts the check of one of a proof's results, or looks at its job, and updates the result (see chain/proof.h).

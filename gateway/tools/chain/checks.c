@@ -17,12 +17,12 @@ bool checks_are_runnable(const json_t *checks, const json_t *scope, bool sandbox
 {
     FOR_JSON(check, checks)
         if (!check_is_runnable(check, scope, sandbox))
-            return fail(error, JISR_ERROR_UNSUPPORTED,
-                        "Check %zu cannot be run here, so the chain could never pass TEST. %s", check_index + 1,
-                        check_is_runnable(check, scope, true)
-                            ? "The sandbox does not work on this host. Finish PLAN again with a `url` or `sql` check "
-                              "in its place, or with \"shell:unconfined\" in the scope."
-                            : "Finish PLAN again with a check of another kind.");
+            return fail(
+                error, JISR_ERROR_UNSUPPORTED,
+                "Check %zu cannot be run here, so the chain could never pass TEST. The sandbox does not work on "
+                "this host. Finish PLAN again with a `url` or `sql` check in its place, or with "
+                "\"shell:unconfined\" in the scope.",
+                check_index + 1);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "gateway/tools/chain/fitness.h"
 
+#include "gateway/tools/chain/check.h"
 #include "gateway/tools/chain/checks.h"
 #include "gateway/tools/web/rules.h"
 
@@ -19,8 +20,8 @@ static bool url_fits(const Call *call, const char *text, const json_t *scope, GE
 bool checks_fit_host(Call *call, const json_t *checks, const json_t *scope, GError **error)
 {
     FOR_JSON(check, checks) {
-        const char *url = field_text_or(check, "url", "");
-        if (url[strspn(url, " \t\n\v\f\r")] && !url_fits(call, url, scope, error)) {
+        const char *url = check_field(check, "url");
+        if (url && !url_fits(call, url, scope, error)) {
             g_prefix_error(error, "Check %zu could never pass, so correct it and finish PLAN again. ", check_index + 1);
             return false;
         }
@@ -28,7 +29,6 @@ bool checks_fit_host(Call *call, const json_t *checks, const json_t *scope, GErr
     /* The host is asked about its sandbox only if the answer matters. */
     if (checks_are_runnable(checks, scope, false, NULL))
         return true;
-    json_auto_t *args = json_object();
-    json_auto_t *sandbox = call_read(call, "sandbox", args, NULL, NULL, error);
+    json_auto_t *sandbox = call_read(call, "sandbox", NULL, NULL, NULL, error);
     return sandbox && checks_are_runnable(checks, scope, field_flag(sandbox, "available"), error);
 }

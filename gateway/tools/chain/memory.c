@@ -31,7 +31,7 @@ static bool is_action(const Call *call, const char *action)
 
 static bool has(const Call *call, const char *name, GError **error)
 {
-    return *field_text_or(call->args, name, "") ||
+    return arg_text(call, name) ||
            fail(error, JISR_ERROR_INVALID, "The action %s needs `%s`. Add it and call chain_note again.",
                 arg_text(call, "action"), name);
 }
@@ -52,7 +52,7 @@ static json_t *note(Call *call, GError **error)
     bool recalls = is_action(call, "recall");
     if (!recalls && !change_notes(call, error))
         return NULL;
-    const char *key = recalls && *field_text_or(call->args, "key", "") ? arg_text(call, "key") : NULL;
+    const char *key = recalls ? arg_text(call, "key") : NULL;
     json_t *notes = notes_recall(call->gateway->chains, call->chain, key, CALL_BUDGET / (recalls ? 2 : 10), error);
     json_t *result = notes ? json_pack("{s:s,s:o}", "chain_id", call->chain->id, "notes", notes) : NULL;
     FOR_JSON(kept, notes)

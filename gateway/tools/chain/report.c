@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "chain/ledger.h"
 #include "chain/proof.h"
+#include "gateway/tools/change/files.h"
+#include "gateway/tools/secrets.h"
 
 #define LIST_BYTES 10000
 #define FLAGGED_LIST_BYTES 20000
@@ -62,16 +64,14 @@ static void add_new_secrets(GString *out, const Call *call, const Chain *chain, 
     json_t *ids = json_array();
     json_auto_t *args = json_pack("{s:o,s:b,s:b}", "changes", ids, "present", true, "new_secrets", true);
     FOR_JSON(change, changes)
-        if ((field_is(change, "kind", "files") || field_is(change, "kind", "command")) &&
-            json_array_size(json_object_get(change, "files")))
+        if (files_are_recorded(change))
             json_array_append(ids, json_object_get(change, "change_id"));
     if (json_array_size(ids) == 0)
         return;
     g_autoptr(GError) error = NULL;
-    Call asking = *call;
-    asking.host = gateway_host(call->gateway, chain->host, &error);
-    asking.deadline = deadline_within(&call->deadline, SEARCH_SECONDS);
-    json_auto_t *reply = asking.host ? call_read(&asking, "change_show", args, NULL, NULL, &error) : NULL;
+    const Host *host = gateway_host(call->gateway, chain->host, &error);
+    Deadline soon = deadline_within(&call->deadline, SEARCH_SECONDS);
+    json_auto_t *reply = host ? host_ask(host, "change_show", json_incref(args), &soon, &error) : NULL;
     if (!reply)
         add_line(out, "- The changed files could not be searched for new secrets: ", error->message);
     FOR_TEXT(place, json_object_get(reply, "new_secrets"))

@@ -112,8 +112,8 @@ static json_t *after_waiting(Call *call, const Chain *chain, GError **error)
 
 static json_t *status(Call *call, GError **error)
 {
-    const char *id = field_text_or(call->args, "chain_id", "");
-    if (!*id)
+    const char *id = arg_text(call, "chain_id");
+    if (!id)
         return list_live(call, error);
     double seconds = (double)MIN(arg_int(call, "wait_s", 0), WAIT_SECONDS_MAX);
     Deadline deadline = deadline_within(&call->deadline, seconds);
@@ -121,7 +121,7 @@ static json_t *status(Call *call, GError **error)
     const Chain *chain = call->chain;
     if (!chain)
         return NULL;
-    if (*field_text_or(call->args, "stage", ""))
+    if (arg_text(call, "stage"))
         return one_output(call, chain, error);
     return (seconds > 0 ? after_waiting : everything)(call, chain, error);
 }

@@ -2,6 +2,7 @@
 
 #include "chain/ledger.h"
 #include "gateway/tools/change/diff.h"
+#include "gateway/tools/secrets.h"
 
 #define DIFF_BYTES_MAX (CALL_BUDGET * 3 / 4)
 #define SETTLE_SECONDS 5
@@ -9,17 +10,22 @@
 json_t *files_settle(G_GNUC_UNUSED Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline,
                      GError **error)
 {
-    g_auto(Message) request = { json_object() };
-    g_auto(Message) reply = { 0 };
-    field_copy(request.head, change, "change_id", NULL);
-    if (!remote_call(host->remote, "change_settle", REMOTE_READ, &request, deadline, &reply, error))
+    json_t *args = json_pack("{s:s}", "change_id", field_text(change, "change_id"));
+    json_auto_t *reply = host_ask(host, "change_settle", args, deadline, error);
+    if (!reply)
         return NULL;
-    if (!field_is(reply.head, "state", "applied"))
-        return field_is(reply.head, "state", "none") ? json_false() : json_null();
+    if (!field_is(reply, "state", "applied"))
+        return field_is(reply, "state", "none") ? json_false() : json_null();
     json_t *result = json_object();
-    field_copy(result, reply.head, "files", "files_omitted", "flags", "undoes", "left", NULL);
-    json_object_set(result, "recovery", json_object_get(reply.head, "facts"));
+    field_copy(result, reply, "files", "files_omitted", "flags", "undoes", "left", NULL);
+    json_object_set(result, "recovery", json_object_get(reply, "facts"));
     return result;
+}
+
+bool files_are_recorded(const json_t *change)
+{
+    return (field_is(change, "kind", "files") || field_is(change, "kind", "command")) &&
+           json_array_size(json_object_get(change, "files"));
 }
 
 void files_allow_tidying(const Call *call, json_t *args)

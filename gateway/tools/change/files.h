@@ -10,6 +10,9 @@ extern const ChangeKind change_kind_files, change_kind_backup, change_kind_disca
  * link is cut meanwhile it asks the journal at once, so that the outcome is unknown only if the host stays away. */
 json_t *files_write(Call *call, const char *op, json_t *args, GBytes *body, GError **error);
 
+/* Whether a row of the ledger changed files whose states, before and after, are in the store. */
+bool files_are_recorded(const json_t *change);
+
 /* Adds "live_chains" to an op's arguments, which lets the runner apply retention (store_tidy). */
 void files_allow_tidying(const Call *call, json_t *args);
 

@@ -5,7 +5,7 @@
 typedef struct {
     const char *name;
     /* Learns what became of a pending change. Returns the result for ledger_applied; JSON false if it did not happen
-     * and never can; JSON null if it is still under way. NULL here means that nobody can tell. */
+     * and never can; JSON null if it is still under way. NULL here means that the host keeps no record. */
     json_t *(*settle)(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline, GError **error);
     /* Calls call_needs for what undoing another chain's change takes. Optional; paths are held by the runner. */
     bool (*needs)(Call *call, const json_t *change, GError **error);

@@ -74,9 +74,8 @@ static json_t *read_since(Call *call, GError **error)
         if (chain_id && !field_is(change, "chain_id", chain_id))
             continue;
         json_array_append(changes, change);
-        if (!field_is(change, "state", "pending") &&
-            (field_is(change, "kind", "files") ||
-             (field_is(change, "kind", "backup") && field_is(change, "change_id", since))))
+        bool is_checkpoint = field_is(change, "kind", "backup") && field_is(change, "change_id", since);
+        if (!field_is(change, "state", "pending") && (is_checkpoint || files_are_recorded(change)))
             json_array_append(with_files, json_object_get(change, "change_id"));
     }
     json_auto_t *result = page_of(changes, CALL_BUDGET / 8, false);

@@ -3,13 +3,26 @@
 #include "chain/ledger.h"
 #include "gateway/tools/change/kind.h"
 #include "gateway/tools/dispatch.h"
+#include "gateway/tools/shell/job.h"
+
+/* The host keeps no record of such a change, so only its job, if it became one, can say how it ended. */
+static json_t *settle_unrecorded(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline,
+                                 GError **error)
+{
+    json_auto_t *job = field_text(change, "job_id")
+                           ? job_outcome(gateway, host, field_text(change, "change_id"), deadline, error)
+                           : json_false();
+    if (!job || json_is_null(job))
+        return g_steal_pointer(&job);
+    bool finished = json_object_get(job, "exit_code") && !job_was_ended(job);
+    return finished ? json_object() : json_pack("{s:[s]}", "flags", "interrupted; it may or may not have happened");
+}
 
 static bool settle(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline, GError **error)
 {
     const char *id = field_text(change, "change_id");
     const ChangeKind *kind = change_kind_find(field_text(change, "kind"));
-    json_auto_t *outcome = kind->settle ? kind->settle(gateway, host, change, deadline, error)
-                                        : json_pack("{s:[s]}", "flags", "interrupted; it may or may not have happened");
+    json_auto_t *outcome = (kind->settle ?: settle_unrecorded)(gateway, host, change, deadline, error);
     if (!outcome)
         return false;
     if (json_is_null(outcome))

@@ -53,10 +53,10 @@ static bool checkout(const Call *call, const json_t *plan, GStrvBuilder *argv, G
 }
 
 static const Action actions[] = {
-    { "commit", CHOICES("message", "paths"), commit, .only_store = true },
-    { "pull", CHOICES("ref"), pull },
-    { "push", CHOICES("ref"), push },
-    { "checkout", CHOICES("ref", "paths", "create"), checkout },
+    { "commit", WORDS("message", "paths"), commit, .only_store = true },
+    { "pull", WORDS("ref"), pull },
+    { "push", WORDS("ref"), push },
+    { "checkout", WORDS("ref", "paths", "create"), checkout },
 };
 
 static const Action *action_of(const Call *call)

@@ -120,9 +120,9 @@ static json_t *slowest_of(json_t *found)
 
 static json_t *host_info(Call *call, GError **error)
 {
-    const char *zone_name = arg_text(call, "timezone") ?: "";
-    g_autoptr(GTimeZone) zone = *zone_name ? zone_named(zone_name, error) : NULL;
-    if (*zone_name && !zone)
+    const char *zone_name = arg_text(call, "timezone");
+    g_autoptr(GTimeZone) zone = zone_name ? zone_named(zone_name, error) : NULL;
+    if (zone_name && !zone)
         return NULL;
     json_auto_t *found = probes_run(call);
     const json_t *facts = json_object_get(found, "facts");

@@ -75,13 +75,13 @@ static void judge_probes(json_t *problems, const json_t *found)
         const char *name, *subject;
         const char *const *excuses;
     } probes[] = {
-        { "database", "The database", CHOICES("unsupported") },
-        { "project", "The working folder", CHOICES("") },
-        { "facts", "The system's figures", CHOICES("") },
-        { "units", "systemd", CHOICES("unsupported", "refused") },
-        { "containers", "Docker", CHOICES("unsupported", "refused") },
+        { "database", "The database", WORDS("unsupported") },
+        { "project", "The working folder", WORDS(NULL) },
+        { "facts", "The system's figures", WORDS(NULL) },
+        { "units", "systemd", WORDS("unsupported", "refused") },
+        { "containers", "Docker", WORDS("unsupported", "refused") },
         /* Frameworks ship with Redis settings that most sites never use. */
-        { "redis", "Redis", CHOICES("unsupported", "unreachable") },
+        { "redis", "Redis", WORDS("unsupported", "unreachable") },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(probes); i++) {
         const json_t *probe = json_object_get(found, probes[i].name);

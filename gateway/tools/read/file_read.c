@@ -6,8 +6,6 @@ static json_t *make_request(const Call *call, GError **error)
 {
     const char *path = arg_text(call, "path");
     json_t *paths = arg_list(call, "paths");
-    if (path && !*path && json_array_size(paths) > 0)
-        path = NULL;
     if (!path == (json_array_size(paths) == 0))
         return fail_null(error, JISR_ERROR_INVALID, "Give either `path` or `paths`.");
     if (json_array_size(paths) > PATHS_LIMIT)

@@ -16,7 +16,7 @@ static void tell_the_way_on(json_t *result, const json_t *reply)
 
 json_t *log_read_named(Call *call, const char *source, GError **error)
 {
-    if (!*field_text_or(call->args, source, ""))
+    if (!arg_text(call, source))
         return fail_null(error, JISR_ERROR_INVALID, "This action needs `%s`.", source);
     g_autoptr(GBytes) body = NULL;
     json_auto_t *reply = call_read(call, "log_read", call->args, NULL, &body, error);
@@ -37,7 +37,7 @@ static json_t *log_read(Call *call, GError **error)
     const char *source = NULL;
     unsigned given = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
-        if (*field_text_or(call->args, sources[i], "")) {
+        if (arg_text(call, sources[i])) {
             source = sources[i];
             given++;
         }
@@ -51,8 +51,7 @@ const Tool tool_log_read = {
     .name = "log_read",
     .title = "Read a log",
     .summary = "The last lines of a file (any size, .gz too), unit or container. Filter by `pattern` (regex) and "
-               "`since` (15m, 2h, today, "
-               "a date).",
+               "`since` (15m, 2h, today, a date).",
     .effect = EFFECT_READ,
     .flags = TOOL_HOST,
     .params = PARAMS(

@@ -1,6 +1,6 @@
 #include "gateway/tools/redis/sight.h"
 
-#include "gateway/tools/masking.h"
+#include "gateway/tools/secrets.h"
 #include "remote/db/redis.h"
 
 #define SETTING_PREFIX "redis:"

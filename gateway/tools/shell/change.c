@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "gateway/tools/change/files.h"
 #include "gateway/tools/db/dump.h"
+#include "gateway/tools/secrets.h"
 
 static json_t *args_of(const Call *call, const ChangeCommand *command)
 {
@@ -122,17 +123,9 @@ json_t *change_run(Call *call, const ChangeCommand *command, GError **error)
     return g_steal_pointer(&result);
 }
 
-static json_t *ask(Host *host, const char *op, json_t *args, const Deadline *deadline, GError **error)
-{
-    g_auto(Message) request = { args };
-    g_auto(Message) reply = { 0 };
-    return remote_call(host->remote, op, REMOTE_READ, &request, deadline, &reply, error) ? json_incref(reply.head)
-                                                                                         : NULL;
-}
-
 json_t *change_measure(Host *host, const json_t *scope, const Deadline *deadline, GError **error)
 {
-    return ask(host, "command_measure", json_pack("{s:O}", "scope", scope), deadline, error);
+    return host_ask(host, "command_measure", json_pack("{s:O}", "scope", scope), deadline, error);
 }
 
 static json_t *settle(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline, GError **error)
@@ -145,7 +138,7 @@ static json_t *settle(Gateway *gateway, Host *host, const json_t *change, const 
         return json_incref(json_object_get(job, "after"));
     g_autoptr(GError) problem = NULL;
     json_t *args = json_pack("{s:s, s:b}", "change_id", id, "void", json_is_false(job));
-    json_auto_t *result = ask(host, "command_settle", args, deadline, &problem);
+    json_auto_t *result = host_ask(host, "command_settle", args, deadline, &problem);
     if (json_is_false(job))
         return json_false();
     /* A store that cannot take the record now must not stop every other call that settles. */

@@ -1,5 +1,6 @@
 #include "gateway/tools/shell/forecast.h"
 
+#include "chain/scope.h"
 #include "gateway/tools/shell/change.h"
 
 #define FORECAST_SECONDS 4
@@ -32,12 +33,11 @@ static void append_forecast(GString *text, const json_t *snapshot)
 
 void forecast_snapshot(Gateway *gateway, json_t *approval)
 {
-    static const char *const commanding[] = { "shell", "shell:unconfined", "agent", NULL };
     json_auto_t *scope = json_array();
     json_t *allowing = NULL;
     FOR_JSON(item, json_object_get(approval, "scope")) {
         json_array_append(scope, json_object_get(item, "entry"));
-        if (!allowing && g_strv_contains(commanding, field_text_or(item, "entry", "")))
+        if (!allowing && scope_entry_runs_commands(field_text_or(item, "entry", "")))
             allowing = item;
     }
     if (!allowing || !field_is(approval, "kind", "plan") || !field_is(approval, "state", "pending"))

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "gateway/tools/change/settle.h"
+#include "gateway/tools/secrets.h"
 #include "gateway/tools/shell/exec.h"
 #include "gateway/tools/shell/steward.h"
 
@@ -107,13 +108,11 @@ json_t *job_run(Call *call, const char *op, json_t *args, GBytes *input, const J
     return result;
 }
 
-static json_t *ask_host(Host *host, json_t *jobs, bool wait, const Deadline *deadline, GError **error)
+static json_t *steer(Host *host, json_t *jobs, bool wait, const Deadline *deadline, GError **error)
 {
-    g_auto(Message) request = { json_pack("{s:O, s:b}", "jobs", jobs, "wait", wait) };
-    g_auto(Message) reply = { 0 };
-    if (!remote_call(host->remote, "job_steer", REMOTE_READ, &request, deadline, &reply, error))
-        return NULL;
-    return json_incref(json_object_get(reply.head, "jobs")) ?: json_array();
+    json_auto_t *reply =
+        host_ask(host, "job_steer", json_pack("{s:O, s:b}", "jobs", jobs, "wait", wait), deadline, error);
+    return reply ? json_incref(json_object_get(reply, "jobs")) ?: json_array() : NULL;
 }
 
 json_t *job_outcome(Gateway *gateway, Host *host, const char *change_id, const Deadline *deadline, GError **error)
@@ -126,7 +125,7 @@ json_t *job_outcome(Gateway *gateway, Host *host, const char *change_id, const D
         return row ? json_false() : NULL;
     json_auto_t *jobs =
         json_pack("[{s:s, s:b, s:b}]", "job_id", field_text(row, "job_id"), "after", true, "fence", true);
-    json_auto_t *statuses = ask_host(host, jobs, false, deadline, error);
+    json_auto_t *statuses = steer(host, jobs, false, deadline, error);
     if (!statuses)
         return NULL;
     json_t *status = json_array_get(statuses, 0);
@@ -154,7 +153,7 @@ void job_note(Gateway *gateway, Host *host, const json_t *status, const Deadline
 
 json_t *jobs_steer(Gateway *gateway, Host *host, json_t *jobs, bool wait, const Deadline *deadline, GError **error)
 {
-    json_t *statuses = ask_host(host, jobs, wait, deadline, error);
+    json_t *statuses = steer(host, jobs, wait, deadline, error);
     FOR_JSON(status, statuses)
         job_note(gateway, host, status, deadline);
     return statuses;

@@ -32,3 +32,9 @@ static inline bool job_is_running(const json_t *status)
 {
     return field_is(status, "state", "running") || field_is(status, "state", "paused");
 }
+
+/* By job_stop, the end of its chain or its timeout, whatever its exit code says. */
+static inline bool job_was_ended(const json_t *status)
+{
+    return field_is(status, "state", "stopped") || field_is(status, "state", "timed_out");
+}

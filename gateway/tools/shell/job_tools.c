@@ -109,7 +109,7 @@ static json_t *read_job(Call *call, const json_t *row, GError **error)
 
 static json_t *job_read(Call *call, GError **error)
 {
-    if (!*field_text_or(call->args, "job_id", ""))
+    if (!arg_text(call, "job_id"))
         return list_jobs(call, error);
     json_auto_t *row = find_job(call, error);
     return row ? read_job(call, row, error) : NULL;

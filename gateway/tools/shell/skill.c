@@ -91,7 +91,7 @@ const Tool tool_skill_run = {
     .params = PARAMS({ "skill", PARAM_TEXT, REQUIRED, "The skill's name." },
                      { "script", PARAM_TEXT, REQUIRED, "A file of the skill, such as scripts/check.sh." },
                      { "args", PARAM_TEXTS, OPTIONAL, "Its arguments, each passed as it is." }),
-    .scope = CHOICES("shell"),
+    .scope = WORDS("shell"),
     .change_kind = "command",
     .run = skill_run,
 };

@@ -55,7 +55,9 @@ static json_t *run_errand(Call *call, const Errand *errand, GError **error)
 {
     Reach reach = reach_of(call);
     reach.deadline = deadline_within(&call->deadline, HTTP_SECONDS);
+    GThread *refresh = masking_begin_refresh(call);
     g_autoptr(Visit) visit = visit_url(&reach, arg_text(call, "url"), errand, error);
+    masking_end_refresh(call, refresh);
     if (!visit)
         return NULL;
     const Fetched *fetched = visit->fetched;
@@ -72,7 +74,6 @@ static json_t *run_errand(Call *call, const Errand *errand, GError **error)
     if (visit->unverified)
         field_set_text(result, "certificate", "Not checked on the target's loopback. Call tls_check for it.");
 
-    masking_refresh(call);
     g_autoptr(Mask) mask = host_mask(call->host);
     json_object_set_new(result, "headers", shown_headers(mask, fetched->headers));
     if (visit->withheld)

@@ -115,9 +115,10 @@ static json_t *page_check(Call *call, GError **error)
     g_autoptr(Url) url = url_parse(arg_text(call, "url"), error);
     if (!url)
         return NULL;
-    masking_refresh(call);
     Reach reach = reach_for(call, url);
+    GThread *refresh = masking_begin_refresh(call);
     g_autoptr(Tab) tab = tab_open(&reach, &viewports[field_is(call->args, "viewport", "phone")], error);
+    masking_end_refresh(call, refresh);
     /* The argument has the fragment, by which many applications choose their page. */
     g_autofree char *whole = g_strconcat(url->text, strchr(arg_text(call, "url"), '#'), NULL);
     if (!tab || !tab_go(tab, whole, error))
@@ -142,7 +143,7 @@ static bool check_actions(Call *call, GError **error)
     if (json_array_size(arg_list(call, "actions")) > ACTIONS_MOST)
         return fail(error, JISR_ERROR_TOO_LARGE, "One call takes at most %d actions.", ACTIONS_MOST);
     FOR_JSON(action, arg_list(call, "actions"))
-        if (field_is(action, "action", "type") != (field_text(action, "text") != NULL))
+        if (field_is(action, "action", "type") ? !field_text(action, "text") : *field_text_or(action, "text", ""))
             return fail(error, JISR_ERROR_INVALID, "Action %zu: type needs `text`, and click takes none.",
                         action_index + 1);
     return reach_needs_scope(call, error);
@@ -151,7 +152,7 @@ static bool check_actions(Call *call, GError **error)
 static const Param action_fields[] = {
     { "action", PARAM_TEXT, REQUIRED, "What to do.", CHOICES("click", "type") },
     { "target", PARAM_TEXT, REQUIRED, "The element's text, label, name or placeholder, or a CSS selector." },
-    { "text", PARAM_TEXT, OPTIONAL, "What to type or choose. A final line feed presses Enter." },
+    { "text", PARAM_TEXT, OPTIONAL, "What to type or choose. A final line feed presses Enter.", .may_be_empty = true },
     { 0 },
 };
 

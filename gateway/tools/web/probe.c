@@ -57,6 +57,7 @@ static json_t *tls_check(Call *call, GError **error)
     Reach reach = reach_of(call);
     reach.deadline = deadline_within(&call->deadline, HANDSHAKE_SECONDS);
     reach.handshake = true;
+    call->last_secrets_do = true; /* A certificate is shown to anyone. */
     g_autoptr(Url) url = url_of_arguments(call, error);
     return url ? inspect(&reach, url, error) : NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "chain/gate.h"
 #include "gateway/net/fetch.h"
+#include "gateway/tools/secrets.h"
 #include "gateway/tools/web/rules.h"
 
 #include <ifaddrs.h>
@@ -59,11 +60,9 @@ static Attempt attempt_at(const Reach *reach, const Url *url)
 /* Takes `args`. */
 static json_t *ask_host(const Reach *reach, const char *op, json_t *args, GError **error)
 {
-    json_auto_t *head = args;
-    Call brief = *reach->call;
-    brief.deadline =
+    Deadline soon =
         deadline_from(&reach->deadline, MIN(HOST_PATIENCE_SECONDS, deadline_seconds_left(&reach->deadline) / 2));
-    return call_read(&brief, op, head, NULL, NULL, error);
+    return host_ask(reach->call->host, op, args, &soon, error);
 }
 
 /* True also if that cannot be told. */
@@ -133,7 +132,8 @@ static bool refuse_name(const Attempt *attempt, GError **error)
     const Call *call = attempt->reach->call;
     g_autofree char *entry = g_strconcat("url:", attempt->url->host, NULL);
     if (call->chain)
-        return gate_open(call->gateway->chains, call->chain, error) && gate_covers(call->chain, entry, error);
+        return gate_open(call->gateway->chains, call->chain, error) && gate_covers(call->chain, entry, error) &&
+               fail(error, JISR_ERROR_CONFLICT, "The chain was approved while this call ran. Call again.");
     return fail(error, JISR_ERROR_NO_CHAIN,
                 "Port %d of %s is not in %s_SITES or JISR_FETCH_ALLOW, and no job of yours listens there. Nothing was "
                 "sent. Give the chain_id of an approved chain with \"%s\" in its scope (chain_start), or ask the owner "
@@ -246,7 +246,10 @@ Connection *reach_connect(const Reach *reach, const Url *url, GError **error)
     bool named = rules_admit_name(&attempt.rules, url);
     if (attempt.from_target)
         return connect_from_target(&attempt, named, error);
-    return named || refuse_name(&attempt, error) ? connect_from_gateway(&attempt, error) : NULL;
+    if (named)
+        return connect_from_gateway(&attempt, error);
+    refuse_name(&attempt, error);
+    return NULL;
 }
 
 /* A site has more names than the owner lists, so only those that the owner lists as other people's are spared. */

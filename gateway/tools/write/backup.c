@@ -11,9 +11,8 @@ static bool needs(Call *call, G_GNUC_UNUSED GError **error)
 
 static json_t *backup_create(Call *call, GError **error)
 {
-    const char *table = field_text_or(call->args, "target", "");
     if (field_is(call->args, "kind", "db"))
-        return dump_create(call, *table ? table : NULL, arg_text(call, "label"), error);
+        return dump_create(call, arg_text(call, "target"), arg_text(call, "label"), error);
     json_auto_t *args = json_pack("{s:s}", "path", arg_text(call, "target") ?: ".");
     field_copy(args, call->args, "label", NULL);
     return files_write(call, "backup_files", args, NULL, error);
