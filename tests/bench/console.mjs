@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
+import { withoutServices } from '../support/docker.mjs';
 import { Owner } from '../support/oauth.mjs';
 import { startWorld } from '../support/world.mjs';
 import { median, milliseconds, randomFrom } from './lib/measure.mjs';
@@ -64,7 +65,7 @@ function summary(times) {
   return { 'median ms': +median(times).toFixed(1), 'worst ms': +times.at(-1).toFixed(1) };
 }
 
-const world = await startWorld({ files: { 'index.html': 'old\n' } });
+const world = await startWorld(withoutServices({ files: { 'index.html': 'old\n' } }));
 try {
   const id = await world.chain();
   const { change_id } = await world.call('file_write', { chain_id: id, path: 'index.html', content: 'new\n' });
@@ -81,8 +82,8 @@ try {
 
   const owner = new Owner(world);
   await owner.open(`/files?path=${world.root}`);
-  const pages =
-    `/ /approvals /approve/${waiting} /chains /chains?live=true /chains?before=${id}-100- /chains/${id}-5000-
+  const pages = `/ /hosts/main /doctor /approvals /approve/${waiting}
+    /chains /chains?live=true /chains?before=${id}-100- /chains/${id}-5000-
     /changes/${change_id} /undo/${change_id} /files /files?path=${world.root} /files/exposed /clients
     /audit /audit?before=5000 /audit?chain_id=${id}-7- /audit?tool=file_edit /audit?tool=db_write /audit?client=cron
     /audit?outcome=hidden /audit?outcome=timeout /audit?kind=login /audit?path=File123.php /audit?path=once.txt
