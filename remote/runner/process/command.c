@@ -109,7 +109,7 @@ Commands *commands_new(Runner *runner)
     commands->shell = find_in(commands->folders, "bash") ?: g_strdup("/bin/sh");
     commands->readers = pool_new();
     commands->others = pool_new();
-    commands->sight = sight_new(runner->hello, (const char *const *)extra);
+    commands->sight = sight_new(runner->rules, region_settings(runner->hello, (const char *const *)extra, SURVEY_LIFE));
     g_mutex_init(&commands->proof_mutex);
     if (pool_is_enabled())
         commands->prover = g_thread_try_new("prove", prove_early, commands, NULL);

@@ -1,13 +1,12 @@
 /* What a read-only command may read, as a Landlock ruleset: all that the file tools show, and a few of the system's
  * records. It is made on first use, kept, and brought up to date before each command. Safe from any thread. */
 #pragma once
-#include "base/clock.h"
-#include "remote/runner/access/rules.h"
+#include "remote/runner/sandbox/region.h"
 
 typedef struct Sight Sight;
 
-/* `programs` are the owner's additions to PATH, which may be read with the libraries beside them. */
-Sight *sight_new(const json_t *hello, const char *const *programs);
+/* Takes over `settings`. Touches no disk. */
+Sight *sight_new(Rules *rules, RegionSettings settings);
 void sight_free(Sight *sight);
 
 /* Each returns a descriptor for the caller to close, or -1. */

@@ -10,10 +10,9 @@
 
 #define EVENTS (IN_CREATE | IN_MOVED_TO | IN_MOVED_FROM | IN_ATTRIB | IN_MOVE_SELF | IN_ONLYDIR | IN_DONT_FOLLOW)
 #define EVENT_BYTES 16384
-/* What is not watched is scanned again after this long, or later if scanning would take over a hundredth of the time.
- */
-#define RESCAN_AFTER G_TIME_SPAN_MINUTE
-#define RESCAN_SHARE 100
+#define LIFE_IN_SCANS 100
+/* The last part of its life, in which the next one is made. */
+#define RENEWAL_PARTS 10
 
 struct Survey {
     const Patterns *bulk;
@@ -27,7 +26,7 @@ struct Survey {
     bool partial; /* some of the bulk is not watched */
     bool blind;   /* a folder that needs a watch has none */
     bool narrowed;
-    gint64 expires;
+    gint64 due, expires;
 };
 
 typedef struct {
@@ -49,6 +48,11 @@ bool survey_is_mixed(const Survey *survey, const char *folder)
 bool survey_is_opaque(const Survey *survey, const char *folder)
 {
     return g_hash_table_contains(survey->opaque, folder);
+}
+
+gint64 survey_due(const Survey *survey)
+{
+    return survey->partial ? survey->due : G_MAXINT64;
 }
 
 static void note_hidden(Survey *survey, const char *path)
@@ -150,7 +154,7 @@ static bool scan_folder(Scan *scan, const char *path, WalkFlags flags, const Dea
 }
 
 Survey *survey_new(const View *view, const char *const *tops, const char *const *others, const Patterns *bulk,
-                   const Deadline *deadline, GError **error)
+                   gint64 life, const Deadline *deadline, GError **error)
 {
     gint64 started = g_get_monotonic_time();
     g_autoptr(Survey) survey = g_new(Survey, 1);
@@ -167,8 +171,9 @@ Survey *survey_new(const View *view, const char *const *tops, const char *const 
     for (const char *const *top = tops; *top; top++)
         if (!scan_folder(&(Scan){ survey, view }, *top, WALK_THREADS, deadline, error))
             return NULL;
-    gint64 now = g_get_monotonic_time();
-    survey->expires = now + MAX(RESCAN_AFTER, (now - started) * RESCAN_SHARE);
+    life = MAX(life, (g_get_monotonic_time() - started) * LIFE_IN_SCANS);
+    survey->expires = started + life;
+    survey->due = survey->expires - life / RENEWAL_PARTS;
     return g_steal_pointer(&survey);
 }
 

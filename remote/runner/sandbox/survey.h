@@ -11,14 +11,20 @@
 /* How many folders inside dependency and protected trees are watched. The others are only scanned, now and then. */
 #define SURVEY_BULK_WATCH_LIMIT 500
 
+#define SURVEY_LIFE G_TIME_SPAN_MINUTE
+
 typedef struct Survey Survey;
 
 /* Scans the physical paths `tops`. `bulk`, which is borrowed, names the trees that are not worth watching; with NULL
- * nothing is watched. What lies under one of the paths `others` is left to another survey. */
+ * nothing is watched. What lies under one of the paths `others` is left to another survey.
+ * If any folder is not watched, the survey is trusted for `life`, or for a hundred times as long as the scan took. */
 Survey *survey_new(const View *view, const char *const *tops, const char *const *others, const Patterns *bulk,
-                   const Deadline *deadline, GError **error);
+                   gint64 life, const Deadline *deadline, GError **error);
 void survey_free(Survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
+
+/* The monotonic time to start on the next survey, if this one is not to expire first. G_MAXINT64 for never. */
+gint64 survey_due(const Survey *survey);
 
 bool survey_is_mixed(const Survey *survey, const char *folder);
 /* Whether the folder could not be listed, though it can be entered. It may hold anything, so it counts as hidden. */
