@@ -10,12 +10,34 @@ static const char escapes[256] = {
 
 #define PIECE_BYTES 4096
 #define LONGEST_ESCAPE 6
+#define WORD_BYTES 8
+#define EACH_BYTE(value) (G_GUINT64_CONSTANT(0x0101010101010101) * (value))
+
+/* Copies eight bytes, and returns how many of them come before the first that needs an escape. A subtraction sets the
+ * top bit of each byte that is too small for it, and its borrow can mislead only about later bytes. */
+static size_t copy_plain(char *to, const guint8 *from)
+{
+    guint64 word;
+    memcpy(&word, from, sizeof word);
+    memcpy(to, &word, sizeof word);
+    word = GUINT64_FROM_LE(word);
+    guint64 small =
+        (word - EACH_BYTE(' ')) | ((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) | ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1));
+    guint64 found = small & ~word & EACH_BYTE(0x80);
+    return found ? (size_t)__builtin_ctzll(found) / 8 : WORD_BYTES;
+}
 
 static char *escape_piece(char *to, const guint8 *from, size_t size)
 {
     for (const guint8 *end = from + size; from < end; from++) {
+        size_t plain = WORD_BYTES;
+        while (plain == WORD_BYTES && end - from > WORD_BYTES) {
+            plain = copy_plain(to, from);
+            to += plain;
+            from += plain;
+        }
         char escape = escapes[*from];
-        if (G_LIKELY(!escape)) {
+        if (!escape) {
             *to++ = (char)*from;
         } else if (escape == 'u') {
             to += g_snprintf(to, LONGEST_ESCAPE + 1, "\\u%04X", *from);
