@@ -177,6 +177,8 @@ static void test_unreadable_list_refuses(Site *fixture, G_GNUC_UNUSED const void
     }
     shell(fixture, "rm site/.jisrignore");
     expect(fixture, "index.php", "site/releases/1/index.php");
+    shell(fixture, "mkdir -p site/store/v1/copies");
+    expect(fixture, "index.php", "refused");
 }
 
 static void test_hard_links(Site *fixture, G_GNUC_UNUSED const void *data)

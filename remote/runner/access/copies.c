@@ -1,5 +1,7 @@
 #include "remote/runner/access/copies.h"
 
+#include <errno.h>
+
 struct Copies {
     char *text;
     GHashTable *entries, *paths; /* both point into the text */
@@ -10,20 +12,31 @@ static char *entry_for(const char *path, guint64 size)
     return g_strdup_printf("%" G_GUINT64_FORMAT " %s", size, path);
 }
 
-static char *read_list(const char *file, gsize *ret_size)
+static char *read_list(const char *file, gsize *ret_size, GError **error)
 {
     char *text = NULL;
+    struct stat status;
     *ret_size = 0;
-    return g_file_get_contents(file, &text, ret_size, NULL) ? text : g_strdup("");
+    if (stat(file, &status) < 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES))
+        return g_strdup("");
+    if (!g_file_get_contents(file, &text, ret_size, NULL))
+        return fail_null(
+            error, JISR_ERROR_REFUSED,
+            "%s cannot be read, so nothing is shown: it lists copies of hidden files. The owner must make it "
+            "readable, or remove it.",
+            file);
+    return text;
 }
 
-Copies *copies_load(const char *store, GChecksum *checksum)
+Copies *copies_load(const char *store, GChecksum *checksum, GError **error)
 {
     g_autofree char *file = g_build_filename(store, COPIES_FILE, NULL);
     gsize size = 0;
+    char *text = read_list(file, &size, error);
+    if (!text)
+        return NULL;
     Copies *copies = g_new(Copies, 1);
-    *copies = (Copies){ read_list(file, &size), g_hash_table_new(g_str_hash, g_str_equal),
-                        g_hash_table_new(g_str_hash, g_str_equal) };
+    *copies = (Copies){ text, g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(g_str_hash, g_str_equal) };
     g_checksum_update(checksum, (const guchar *)copies->text, (gssize)size);
     for (char *entry = copies->text; entry < copies->text + size; entry += strlen(entry) + 1) {
         g_hash_table_add(copies->entries, entry);
@@ -58,7 +71,9 @@ bool copies_add(const char *store, GHashTable *sizes)
 {
     g_autofree char *file = g_build_filename(store, COPIES_FILE, NULL);
     gsize size = 0;
-    g_autofree char *old = read_list(file, &size);
+    g_autofree char *old = read_list(file, &size, NULL);
+    if (!old)
+        return false;
     const char *kept = old + size;
     for (guint count = g_hash_table_size(sizes); kept > old && count < COPIES_KEPT; count++) {
         const char *end_before = memrchr(old, '\0', kept - old - 1);

@@ -2,8 +2,8 @@
  * stay where they are, and a list in the store hides them. A path is hidden only while it has the size of the copy, so
  * it comes back into view with other content, and its past states stay hidden in diffs. */
 #pragma once
-#include <glib.h>
-#include <stdbool.h>
+#include "base/error.h"
+
 #include <sys/stat.h>
 
 /* In the store. Each entry is "SIZE PATH" and a NUL, oldest first. */
@@ -12,8 +12,9 @@
 
 typedef struct Copies Copies;
 
-/* A list that cannot be read is empty, so that reads work on a host whose store is unusable. */
-Copies *copies_load(const char *store, GChecksum *checksum);
+/* A store that cannot be entered has no list, so reads still work. A list that is there and cannot be read is an error.
+ */
+Copies *copies_load(const char *store, GChecksum *checksum, GError **error);
 void copies_free(Copies *copies);
 
 /* `copies` may be NULL. `status` is NULL if it has not been taken. */

@@ -297,7 +297,8 @@ Policy *policy_new(const PolicySettings *settings, const Policy *previous, GErro
     add_layers(policy, settings);
     if (settings->store) {
         stamp_add(policy, settings->store, COPIES_FILE);
-        policy->copies = copies_load(settings->store, checksum);
+        if (!(policy->copies = copies_load(settings->store, checksum, error)))
+            return NULL;
     }
 
     bool reuse = previous && g_get_monotonic_time() < previous->deep_links_expire &&
