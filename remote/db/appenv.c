@@ -4,6 +4,7 @@
 
 /* Each line can double a value by naming it twice. */
 #define VALUE_BYTES_MAX 65536
+#define ALL_VALUES_BYTES_MAX ((size_t)8 << 20)
 
 const char *const env_dialect_names[] = { "auto",        "phpdotenv", "symfony",   "node",
                                           "node-expand", "compose",   "wordpress", NULL };
@@ -102,15 +103,15 @@ static bool find_bounds(Reader *reader, const DotenvEntry *entry, const char *te
             return false;
     }
     size_t size = entry->problem ? strcspn(start, "\r\n") : entry->end - entry->start;
-    if (reader->habits & HASH_ENDS)
-        size = MIN(size, strcspn(start, "#"));
+    const char *hash = reader->habits & HASH_ENDS ? memchr(start, '#', size) : NULL;
+    size = hash ? (size_t)(hash - start) : size;
     /* What is left of a URL that is cut inside its password would pass for a host and port, and be shown. */
     if (size > 0 && start[size] == '#' && start[size - 1] != ' ' && g_strstr_len(start, (gssize)size, "://") &&
         memchr(start + size, '@', strcspn(start + size, " \t\r\n")))
         return false;
     reader->at = start;
     reader->end = start + size;
-    return (reader->habits & BARE_BLANKS) || strcspn(start, " \t") >= size;
+    return (reader->habits & BARE_BLANKS) || !(memchr(start, ' ', size) || memchr(start, '\t', size));
 }
 
 static json_t *read_value(unsigned habit, const json_t *earlier, const DotenvEntry *entry, const char *text)
@@ -145,10 +146,14 @@ static json_t *read_dotenv(EnvDialect dialect, const char *saved)
         habits[dialect] & COLON ? g_regex_replace(colon, given, -1, 0, "\\1=", 0, NULL) : g_strdup(given);
     g_autoptr(GArray) entries = dotenv_parse(text, strlen(text));
     json_t *values = json_object();
+    size_t total = 0;
     for (guint i = 0; i < entries->len; i++) {
         const DotenvEntry *entry = &g_array_index(entries, DotenvEntry, i);
-        if (entry->key)
-            json_object_set_new(values, entry->key, read_value(habits[dialect], values, entry, text));
+        if (!entry->key)
+            continue;
+        json_t *value = total < ALL_VALUES_BYTES_MAX ? read_value(habits[dialect], values, entry, text) : json_null();
+        total += json_string_length(value);
+        json_object_set_new(values, entry->key, value);
     }
     return values;
 }

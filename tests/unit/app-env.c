@@ -9,6 +9,7 @@ static const struct {
     const char *line, *values[5];
 } lines[] = {
     { "K=a#b", { "a", "a#b", "a", "a", "a#b" } },
+    { "K=#a", { "", "#a", "", "", "#a" } },
     { "K=a b", { NULL, NULL, "a b", "a b", "a b" } },
     { "K: v", { NULL, NULL, "v", "v", "v" } },
     { "export K=\"a#b\" # note\r", { "a#b", "a#b", "a#b", "a#b", "a#b" } },
@@ -38,6 +39,20 @@ static void test_dialects(void)
             app_env_get(env, "K", &value, NULL);
             g_assert_cmpstr(value, ==, lines[i].values[dialect - ENV_PHP]);
         }
+}
+
+static void test_expansion_is_bounded(void)
+{
+    g_autofree char *large = g_strnfill(60000, 'x');
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "A=%s\nTWICE=${A}${A}\n", large);
+    for (int i = 0; i <= 1000; i++)
+        g_string_append_printf(text, "K%d=${A}\n", i);
+    g_autoptr(AppEnv) env = app_env_parse("/app/.env", ENV_PHP, text->str, text->len);
+    const char *value = NULL;
+    g_assert_true(app_env_get(env, "K100", &value, NULL) && g_str_equal(value, large));
+    g_assert_false(app_env_get(env, "TWICE", &value, NULL));
+    g_assert_false(app_env_get(env, "K1000", &value, NULL));
 }
 
 static Endpoint *endpoint_of(EnvDialect dialect, const char *text, EndpointRole role, const char *key, GError **error)
@@ -123,6 +138,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/app-env/dialects", test_dialects);
+    g_test_add_func("/app-env/expansion-is-bounded", test_expansion_is_bounded);
     g_test_add_func("/app-env/endpoints", test_endpoints);
     g_test_add_func("/app-env/disagreement-names-no-value", test_disagreement_names_no_value);
     g_test_add_func("/app-env/containers", test_containers);
