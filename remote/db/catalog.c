@@ -13,12 +13,16 @@
     "WHERE k.referenced_table_name IS NOT NULL AND "
 #define MY_PARENT "(" MY_TABLE("k.referenced_table_schema", "k.referenced_table_name") ")"
 #define MY_CHILD "(" MY_TABLE("k.table_schema", "k.table_name") ")"
+/* In two halves, since MariaDB looks only at one schema when it is given by an equation. */
+#define MY_NAMED(cells, rest)                                                                                      \
+    "SELECT table_schema, table_name, 1, " cells " FROM " rest                                                     \
+    " table_schema = DATABASE() AND table_name IN ($1) UNION ALL "                                                 \
+    "SELECT table_schema, table_name, 0, " cells " FROM " rest " table_schema IN ($1) AND table_name IN ($1) AND " \
+    "NOT BINARY table_schema <=> BINARY DATABASE()"
 
 static const char *const mysql[ASK_COUNT] = {
-    [ASK_NAMED_COLUMNS] = "SELECT '', table_name, column_name FROM information_schema.columns WHERE table_schema = "
-                          "DATABASE() AND table_name IN ($1) "
-                          "UNION ALL SELECT table_schema, table_name, column_name FROM information_schema.columns "
-                          "WHERE table_schema IN ($1) AND table_name IN ($1)",
+    [ASK_NAMED_COLUMNS] = MY_NAMED("column_name, ordinal_position", "information_schema.columns WHERE"),
+    [ASK_VIEWS] = MY_NAMED("view_definition", "information_schema.views WHERE table_schema <> 'sys' AND"),
     [ASK_FUNCTIONS] = "SELECT routine_name FROM information_schema.routines WHERE routine_type = 'FUNCTION' AND "
                       "routine_name IN ($1) AND (routine_schema <> 'sys' OR routine_name NOT LIKE 'format%')",
     [ASK_LOADED] = "SELECT name FROM mysql.func",
@@ -69,10 +73,21 @@ static const char *const mysql[ASK_COUNT] = {
                                                        "a.attnum) = (k.conrelid, u.own) "                             \
                                                        "JOIN pg_attribute b ON (b.attrelid, b.attnum) = "             \
                                                        "(k.confrelid, u.other) WHERE k.contype = 'f' "
+#define PG_NAMED(cells)                                                    \
+    "SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int, " cells \
+    " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
 
 static const char *const postgres[ASK_COUNT] = {
-    [ASK_NAMED_COLUMNS] = "SELECT c.relnamespace::regnamespace, c.relname, a.attname FROM pg_class c JOIN pg_attribute "
-                          "a ON a.attrelid = c.oid AND a.attnum > 0 WHERE c.relname IN ($1)",
+    [ASK_NAMED_COLUMNS] = PG_NAMED(
+        "a.attname, a.attnum") "JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 WHERE c.relname IN ($1)",
+    [ASK_VIEWS] = PG_NAMED(
+        "COALESCE('SELECT * FROM ' || i.inhparent::regclass, pg_get_viewdef(c.oid))") "LEFT JOIN pg_inherits i ON "
+                                                                                      "i.inhrelid = c.oid WHERE "
+                                                                                      "c.relname IN ($1) AND "
+                                                                                      "(c.relkind IN ('v', 'm') OR "
+                                                                                      "i.inhparent IS NOT NULL) AND "
+                                                                                      "n.nspname NOT IN ('pg_catalog', "
+                                                                                      "'information_schema')",
     [ASK_FUNCTIONS] = "SELECT DISTINCT proname FROM pg_proc WHERE provolatile = 'v' AND prorettype <> "
                       "'trigger'::regtype AND proname IN ($1)",
     [ASK_SERVER] = "SELECT current_setting('server_version'), (current_setting('is_superuser') = 'on')::int",
@@ -119,9 +134,11 @@ static const char *const postgres[ASK_COUNT] = {
     " FROM sqlite_master m, pragma_foreign_key_list(m.name) f WHERE m.type = 'table' "
 
 static const char *const sqlite[ASK_COUNT] = {
-    [ASK_NAMED_COLUMNS] = "SELECT 'main', m.name, c.name FROM sqlite_master m, pragma_table_xinfo(m.name) c WHERE "
-                          "m.type IN ('table', 'view') AND m.name COLLATE NOCASE IN ($1) "
-                          "UNION ALL SELECT 'main', 'sqlite_dbpage', 'data'",
+    [ASK_NAMED_COLUMNS] =
+        "SELECT 'main', m.name, 1, c.name, c.cid + 1 FROM sqlite_master m, pragma_table_xinfo(m.name) c WHERE "
+        "m.type IN ('table', 'view') AND m.name COLLATE NOCASE IN ($1) "
+        "UNION ALL SELECT 'main', 'sqlite_dbpage', 1, 'data', 1",
+    [ASK_VIEWS] = "SELECT 'main', name, 1, sql FROM sqlite_master WHERE type = 'view' AND name COLLATE NOCASE IN ($1)",
     [ASK_SERVER] = "SELECT sqlite_version(), 0",
     [ASK_TABLES] = "SELECT name, type, NULL, NULL FROM sqlite_master m WHERE " LITE_OWN " ORDER BY 1",
     [ASK_ALL_COLUMNS] =
@@ -155,6 +172,16 @@ guint catalog_ask(Batch *batch, EngineKind engine, Question question, const char
     guint index = batch_add(batch, "%s", sql->str);
     batch_step(batch, index)->optional = question == ASK_LOADED;
     return index;
+}
+
+guint catalog_ask_names(Batch *batch, EngineKind engine, Question question, json_t *names)
+{
+    g_autoptr(GString) list = g_string_new("''");
+    const char *name;
+    json_t *unused;
+    json_object_foreach(names, name, unused)
+        sql_add_text(g_string_append_c(list, ','), engine, name);
+    return catalog_ask(batch, engine, question, list->str, NULL);
 }
 
 guint catalog_ask_table(Batch *batch, EngineKind engine, Question question, const char *schema, const char *table)

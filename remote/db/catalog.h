@@ -4,7 +4,8 @@
 
 typedef enum {
     /* About the names in $1. */
-    ASK_NAMED_COLUMNS, /* schema (empty for MySQL's current one), table, column */
+    ASK_NAMED_COLUMNS, /* the cells that hidden.h names, up to the place */
+    ASK_VIEWS,         /* the first three of those, and the definition; the engine's own views are left out */
     ASK_FUNCTIONS,     /* name, of those that may have effects */
     ASK_LOADED,        /* the same for loadable functions; the account may not be allowed to ask */
     /* About the database. */
@@ -23,6 +24,9 @@ typedef enum {
 
 /* `first` and `second` are SQL. Returns the step's index. */
 guint catalog_ask(Batch *batch, EngineKind engine, Question question, const char *first, const char *second);
+
+/* The same about a set of names. */
+guint catalog_ask_names(Batch *batch, EngineKind engine, Question question, json_t *names);
 
 /* The same about one table, given its names as they are. */
 guint catalog_ask_table(Batch *batch, EngineKind engine, Question question, const char *schema, const char *table);

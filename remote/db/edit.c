@@ -1,5 +1,7 @@
 #include "remote/db/edit.h"
 
+#define JOINS "it joins other tables; put those in a subquery of the WHERE clause"
+
 const char *const edit_verbs[] = { "insert", "update", "delete" };
 
 static bool uncapturable(const char *why, GError **error)
@@ -51,7 +53,7 @@ static bool parse_filtered(const Sql *sql, RowEdit *edit, GError **error)
     while (from < edit->where && sql_is(sql, from - 1, "distinct"))
         from = sql_find(sql, from + 1, "from");
     if ((edit->verb == EDIT_UPDATE ? !sql_is(sql, edit->body, "set") : edit->body != edit->where) || from < edit->where)
-        return uncapturable("it joins other tables; put those in a subquery of the WHERE clause", error);
+        return uncapturable(JOINS, error);
     return sql_find(sql, edit->where, "union intersect except into") == sql->count ||
            fail(error, JISR_ERROR_INVALID,
                 "The WHERE clause runs into UNION or INTO. Put brackets around the subquery.");
@@ -67,6 +69,8 @@ bool row_edit_parse(const Sql *sql, RowEdit *edit, GError **error)
             return fail(error, JISR_ERROR_REFUSED, "The statement writes a file. Nothing was run.");
     if (!sql_is(sql, 0, "insert update delete"))
         return refuse_other(sql, error);
+    if (edit->verb == EDIT_DELETE && !sql_is(sql, 1, "from") && sql_find(sql, 1, "join ,") < sql_find(sql, 1, "where"))
+        return uncapturable(JOINS, error);
     int at = edit->target = edit->verb == EDIT_UPDATE ? 1 : 2;
     if ((at == 2 && !sql_is(sql, 1, "into from")) || !sql_is_name(sql, at) ||
         sql_is(sql, at, "or ignore only low_priority"))

@@ -1,7 +1,6 @@
-/* Hidden tables and columns. A hidden value may leave only as a whole column of the outermost SELECT, where it is
- * masked; no subquery can yield one, so subqueries need no tracing. */
-#include "remote/db/judge.h"
-#include "remote/db/session.h"
+#include "remote/db/hidden.h"
+
+#include "remote/wire/rows.h"
 
 static const char *const hidden_tables[] = {
     "mysql.user",
@@ -74,16 +73,21 @@ static bool listed(const char *const *patterns, const char *prefix, const char *
     return false;
 }
 
+static bool lifts(const Hiding *hiding, const char *outer, const char *name)
+{
+    return listed(hiding->show, "table:", outer, name);
+}
+
 static bool hides(const Hiding *hiding, const char *const *built_in, const char *outer, const char *name)
 {
     return (listed(built_in, "", outer, name) || listed(hiding->hide, "table:", outer, name)) &&
-           !listed(hiding->show, "table:", outer, name);
+           !lifts(hiding, outer, name);
 }
 
 bool hiding_table(const Hiding *hiding, const char *schema, const char *table)
 {
     return hides(hiding, hidden_tables, NULL, table) ||
-           (listed(hidden_tables, "", schema, table) && !listed(hiding->show, "table:", schema, table));
+           (listed(hidden_tables, "", schema, table) && !lifts(hiding, schema, table));
 }
 
 bool hiding_column(const Hiding *hiding, const char *table, const char *column)
@@ -111,10 +115,11 @@ static bool has(const Watch *watch, const json_t *set, int at)
 
 static bool refuse(const Watch *watch, int at, const char *why, GError **error)
 {
-    return fail(error, JISR_ERROR_HIDDEN,
-                "\"%.60s\" %s. Nothing was run. Name the other columns; a hidden one may only be selected alone, or "
-                "tested with IS NULL. The owner can lift this with table:NAME.COLUMN in the host's SHOW setting.",
-                sql_token(watch->sql, at)->text, why);
+    return fail(
+        error, JISR_ERROR_HIDDEN,
+        "\"%.60s\" %s. Nothing was run. Name the other columns; a hidden one may only be selected alone, counted, or "
+        "tested with IS NULL or = ''. The owner can lift this with table:NAME.COLUMN in the host's SHOW setting.",
+        sql_token(watch->sql, at)->text, why);
 }
 
 static bool count_use(Watch *watch, GError **error)
@@ -125,35 +130,77 @@ static bool count_use(Watch *watch, GError **error)
                 HIDDEN_USES_MAX);
 }
 
-static bool names_table(const Sql *sql, int at)
+/* It is named as the rule that hides it names it. */
+static bool refuse_table(const char *schema, const char *table, const char *why, GError **error)
 {
-    return sql->tokens[at].is_table ||
-           (sql->engine == ENGINE_SQLITE &&
-            (sql_is(sql, at - 1, "in") || (sql_is(sql, at - 1, ".") && sql_is(sql, at - 3, "in"))));
+    g_autofree char *name = g_strconcat(schema, *schema ? "." : "", table, NULL);
+    return fail(error, JISR_ERROR_HIDDEN,
+                "The table %s is hidden%s%s. Nothing was run. Only a plain SELECT count(*) may name it. The owner can "
+                "lift this with table:%s in the host's SHOW setting.",
+                name, *why ? ", because " : "", why, name);
 }
 
-static bool learn_table(Watch *watch, int at, const json_t *columns, const Hiding *hiding, GError **error)
+static bool learn_column(Watch *watch, const json_t *row, const Hiding *hiding, GError **error)
+{
+    g_autofree char *table = sql_fold(cell(row, NAMED_TABLE)), *column = sql_fold(cell(row, NAMED_COLUMN));
+    const char *why = cell(row, NAMED_MARK);
+    if (hides(hiding, hidden_tables, NULL, table) || (*why && !lifts(hiding, NULL, table)))
+        return refuse_table("", table, why, error);
+    if (hiding_table(hiding, cell(row, NAMED_SCHEMA), table))
+        return refuse_table(cell(row, NAMED_SCHEMA), table, "", error);
+    field_set_flag(watch->plain, column, true);
+    if (hiding_column(hiding, table, column) ||
+        (json_is_true(json_array_get(row, NAMED_MARK)) && !lifts(hiding, table, column))) {
+        field_set_flag(watch->hidden, column, true);
+        field_set_flag(watch->guarded, table, true);
+    }
+    return true;
+}
+
+/* The first token of a name that may be qualified. */
+static int name_start(const Sql *sql, int at)
+{
+    while (sql_is(sql, at - 1, ".") && sql_is_name(sql, at - 2))
+        at -= 2;
+    return at;
+}
+
+/* Such as SELECT 'a' AS name, count(*) FROM t, which tells no more than db_schema does. */
+static bool only_counts_rows(const Sql *sql, int table)
+{
+    int at = name_start(sql, table) - 1;
+    if (!sql_is(sql, at, "from") || (table + 1 < sql->count && !sql_is(sql, table + 1, ") union")))
+        return false;
+    for (at--;;) {
+        if (sql_is(sql, at - 1, "as") && sql_is_name(sql, at))
+            at -= 2;
+        else if (sql_is(sql, at - 3, "count") && sql_is(sql, at - 2, "(") && sql_is(sql, at - 1, "*") &&
+                 sql_is(sql, at, ")"))
+            at -= 4;
+        else if (sql_is(sql, at, ",") || sql_token(sql, at)->kind == TOKEN_STRING)
+            at--;
+        else
+            return sql_is(sql, at, "select") && (at == 0 || sql_is(sql, at - 1, "( union all"));
+    }
+}
+
+static bool learn_tables(Watch *watch, const json_t *columns, const Hiding *hiding, GError **error)
 {
     const Sql *sql = watch->sql;
-    const Token *token = &sql->tokens[at];
-    FOR_JSON(row, columns) {
-        g_autofree char *table = sql_fold(cell(row, 1));
-        /* A table of another schema is meant only if that schema is named. */
-        bool elsewhere = sql->engine == ENGINE_MYSQL && *cell(row, 0) &&
-                         g_ascii_strcasecmp(cell(row, 0), sql_is(sql, at - 1, ".") ? sql_token(sql, at - 2)->text : "");
-        if (!g_str_equal(table, token->folded) || elsewhere)
+    json_auto_t *named = json_object();
+    for (int at = 0; at < sql->count; at++) {
+        if (!sql_names_table(sql, at) || only_counts_rows(sql, at))
             continue;
-        if (hiding_table(hiding, cell(row, 0), table))
-            return fail(error, JISR_ERROR_HIDDEN,
-                        "The table %s is hidden. Nothing was run. The owner can lift this with table:%s in the host's "
-                        "SHOW setting.",
-                        table, table);
-        g_autofree char *column = sql_fold(cell(row, 2));
-        json_object_set_new(watch->plain, column, json_true());
-        if (hiding_column(hiding, table, column)) {
-            json_object_set_new(watch->hidden, column, json_true());
-            json_object_set_new(watch->guarded, table, json_true());
-        }
+        g_autofree char *qualified = g_strconcat(sql_token(sql, at - 2)->folded, ".", sql->tokens[at].folded, NULL);
+        field_set_flag(named, sql->tokens[at].folded, true);
+        if (sql_is(sql, at - 1, "."))
+            field_set_flag(named, qualified, true);
+    }
+    FOR_JSON(row, columns) {
+        g_autofree char *qualified = g_strconcat(cell(row, NAMED_SCHEMA), ".", cell(row, NAMED_TABLE), NULL),
+                        *name = sql_fold(*cell(row, NAMED_USUAL) == '0' ? qualified : cell(row, NAMED_TABLE));
+        if (json_object_get(named, name) && !learn_column(watch, row, hiding, error))
+            return false;
     }
     return true;
 }
@@ -165,7 +212,7 @@ static bool encloses_guarded(const Watch *watch, int open)
     for (int at = open + 1; at < (open < 0 ? sql->count : sql->tokens[open].partner); at++)
         if (sql_is(sql, at, "(") && sql_is(sql, at + 1, "select"))
             at = sql->tokens[at].partner;
-        else if (has(watch, watch->guarded, at) && names_table(sql, at))
+        else if (has(watch, watch->guarded, at) && sql_names_table(sql, at))
             return true;
     return false;
 }
@@ -188,7 +235,7 @@ static bool learn_alias(Watch *watch, int at, GError **error)
                "union intersect except window for returning tablesample");
     if (keyword || (!sql_is_name(sql, alias) && sql_token(sql, alias)->kind != TOKEN_STRING) ||
         sql_is(sql, at - 1, "into") || sql_is(sql, 0, "alter") ||
-        (sql_is(sql, alias, "set") && sql_is(sql, 0, "update") && sql->tokens[alias].parent < 0))
+        (sql_is(sql, alias, "set") && sql_is(sql, sql->verb, "update") && sql->tokens[alias].parent < 0))
         return true;
     json_object_set_new(watch->guarded, sql->tokens[alias].folded, json_true());
     sql->tokens[alias].is_table = true;
@@ -199,28 +246,69 @@ static bool learn_alias(Watch *watch, int at, GError **error)
 static bool is_outermost(const Sql *sql, int at)
 {
     return sql->tokens[at].parent < 0 && sql_find(sql, 0, "union intersect except minus") == sql->count &&
-           !sql_is(sql, 0, "insert replace create");
+           !sql_is(sql, sql->verb, "insert replace create");
+}
+
+static bool is_written(const Sql *sql, int at)
+{
+    int open = sql->tokens[at].parent, set = sql_find(sql, sql->verb, "set");
+    if (open >= 0)
+        return sql_is(sql, sql->verb, "insert") && open == sql_find(sql, sql->verb, "(") &&
+               open < sql_find(sql, sql->verb, "values value select set") && !sql_is(sql, open + 1, "select with (");
+    return sql_is(sql, sql->verb, sql->engine == ENGINE_MYSQL ? "update insert" : "update") && set < at &&
+           at < sql_find(sql, set, "where order returning") && sql_is(sql, name_start(sql, at) - 1, "set ,") &&
+           sql_is(sql, at + 1, "=");
+}
+
+static bool is_counted(const Sql *sql, int at)
+{
+    int open = name_start(sql, at) - 1;
+    open -= sql_is(sql, open, "distinct");
+    return sql_is(sql, open, "(") && sql_is(sql, at + 1, ")") &&
+           sql_is(sql, open - 1, sql->engine == ENGINE_MYSQL ? "count isnull" : "count");
+}
+
+/* Whether a BETWEEN before `end`, in the same bracket, may still lack its AND. A CASE or an OR can bring its own. */
+static bool is_within_between(const Sql *sql, int open, int end)
+{
+    int lacking = 0;
+    for (int at = open; (at = sql_find(sql, at + 1, lacking ? "between and case or" : "between")) < end;) {
+        if (sql_is(sql, at, "case or"))
+            return true;
+        lacking += sql_is(sql, at, "between") ? 1 : -1;
+    }
+    return lacking;
+}
+
+/* A masked result shows which values are NULL or empty, so a condition may ask that much. */
+static bool is_tested(const Sql *sql, int at)
+{
+    int before = name_start(sql, at) - 1;
+    while (sql_is(sql, before, "not"))
+        before--;
+    if (!sql_is(sql, before, "where having and or when then else on by ( , select distinct") ||
+        is_within_between(sql, sql->tokens[at].parent, before))
+        return false;
+    if (sql_is(sql, at + 1, "is"))
+        return sql_is(sql, at + 2 + sql_is(sql, at + 2, "not"), "null");
+    bool differs = (sql_is(sql, at + 1, "<") && sql_is(sql, at + 2, ">")) ||
+                   (sql_is(sql, at + 1, "!") && sql_is(sql, at + 2, "="));
+    int value = at + 2 + differs;
+    return (differs || sql_is(sql, at + 1, "=")) && sql_token(sql, value)->kind == TOKEN_STRING &&
+           !*sql_token(sql, value)->text &&
+           (value + 1 == sql->count ||
+            sql_is(sql, value + 1, ") , and or then as from where group having order limit union"));
 }
 
 static bool check_column(Watch *watch, int at, GError **error)
 {
     const Sql *sql = watch->sql;
-    int first = at;
-    while (sql_is(sql, first - 1, ".") && sql_is_name(sql, first - 2))
-        first -= 2;
-    bool assigned = sql_is(sql, 0, "update") && sql->tokens[at].parent < 0 && sql_is(sql, first - 1, "set ,") &&
-                    sql_is(sql, at + 1, "=") && at < sql_find(sql, 0, "where");
-    bool inserted = sql_is(sql, 0, "insert") && sql->tokens[at].parent == sql_find(sql, 0, "(") &&
-                    sql->tokens[at].parent < sql_find(sql, 0, "values value select set");
-    bool tested = sql_is(sql, first - 1, "where and or not when on ( , select") && sql_is(sql, at + 1, "is") &&
-                  sql_is(sql, at + 2 + sql_is(sql, at + 2, "not"), "null") &&
-                  sql_find(sql, sql->tokens[at].parent + 1, "between") > at;
-    if (assigned || inserted || tested)
+    if (is_written(sql, at) || is_counted(sql, at) || is_tested(sql, at))
         return true;
     int alias = at + 1 + sql_is(sql, at + 1, "as");
     bool aliased = !sql_is(sql, at + 1, ", from");
-    if (!is_outermost(sql, at) || !sql_is(sql, first - 1, "select distinct all ,") || at > sql_find(sql, 0, "from") ||
-        sql_is(sql, 0, "update delete") ||
+    if (!is_outermost(sql, at) || !sql_is(sql, name_start(sql, at) - 1, "select distinct all ,") ||
+        at > sql_find(sql, 0, "from") || sql_is(sql, sql->verb, "update delete") ||
         (aliased && (!sql_is(sql, alias + 1, ", from") ||
                      !g_regex_match_simple("^[A-Za-z_]\\w{0,60}\\z", sql->tokens[alias].text, G_REGEX_RAW, 0) ||
                      sql_is(sql, alias, "isnull notnull"))))
@@ -237,7 +325,7 @@ static bool check_star(Watch *watch, int at, GError **error)
     bool qualified = sql_is(sql, at - 1, ".");
     bool projects = sql_is(sql, at, "table") ? !sql_is(sql, 0, "show alter drop truncate create")
                                              : qualified || sql_is(sql, at + 1, ", from");
-    if (!projects)
+    if (!projects || is_counted(sql, at))
         return true;
     if (!count_use(watch, error))
         return false;
@@ -248,31 +336,41 @@ static bool check_star(Watch *watch, int at, GError **error)
            refuse(watch, at, "would pass hidden columns through a subquery, a function or a UNION", error);
 }
 
+/* To PostgreSQL a table's name is also its whole row, and t.f is f(t) unless f is a column. */
+static bool check_row(const Watch *watch, int at, GError **error)
+{
+    const Sql *sql = watch->sql;
+    if (sql_is(sql, at + 1, "."))
+        return has(watch, watch->plain, at + 2) || sql_is(sql, at + 2, "*") ||
+               words_have("ctid xmin xmax tableoid", sql_token(sql, at + 2)->folded) ||
+               fail(error, JISR_ERROR_HIDDEN,
+                    "%.60s has no column \"%.60s\", and a function of its whole row would see hidden columns. Nothing "
+                    "was run. Call db_schema for the names.",
+                    sql->tokens[at].text, sql_token(sql, at + 2)->text);
+    bool sorts = sql_is(sql, at - 1, "by") && sql->tokens[at].parent < 0 &&
+                 (at + 1 == sql->count || sql_is(sql, at + 1, ", asc desc nulls limit offset order having"));
+    return sorts || is_counted(sql, at) || sql_is(sql, at - 1, "as .") || sql_is(sql, at + 1, "(") ||
+           refuse(watch, at, "stands for a whole row, hidden columns included", error);
+}
+
 static bool check_token(Watch *watch, int at, GError **error)
 {
     const Sql *sql = watch->sql;
     const json_t *alias = json_object_get(watch->aliases, sql->tokens[at].folded);
+    bool is_table = sql->tokens[at].is_table, hidden = has(watch, watch->hidden, at);
     if (alias && json_integer_value(alias) == at)
         return true;
-    if (alias && sql_is_name(sql, at))
+    if (alias && sql_is_name(sql, at) && !hidden)
         return refuse(watch, at, "stands for a hidden column", error);
     if (sql_is(sql, at, "* table"))
         return check_star(watch, at, error);
-    if (has(watch, watch->hidden, at) && !sql->tokens[at].is_table)
+    if (hidden && !is_table && !sql_is(sql, at - 1, "as"))
         return count_use(watch, error) && check_column(watch, at, error);
-    if (!has(watch, watch->guarded, at) || sql->tokens[at].is_table)
+    if (!has(watch, watch->guarded, at) || is_table)
         return true;
-    /* To PostgreSQL a table's name is also its whole row, and t.f is f(t) unless f is a column. */
-    bool whole = sql_is(sql, at + 1, ".") ? !has(watch, watch->plain, at + 2) && !sql_is(sql, at + 2, "*") &&
-                                                !words_have("ctid xmin xmax tableoid", sql_token(sql, at + 2)->folded)
-                                          : !sql_is(sql, at - 1, "as by .") && !sql_is(sql, at + 1, "(");
-    if (sql->engine == ENGINE_POSTGRES && whole && sql_is(sql, at + 1, "."))
-        return fail(error, JISR_ERROR_HIDDEN,
-                    "%.60s has no column \"%.60s\", and a function of its whole row would see hidden columns. Nothing "
-                    "was run. Call db_schema for the names.",
-                    sql->tokens[at].text, sql_token(sql, at + 2)->text);
-    return !(sql->engine == ENGINE_POSTGRES ? whole : names_table(sql, at)) ||
-           refuse(watch, at, "stands for a whole row, hidden columns included", error);
+    if (sql->engine == ENGINE_POSTGRES)
+        return check_row(watch, at, error);
+    return !sql_names_table(sql, at) || refuse(watch, at, "stands for a whole row, hidden columns included", error);
 }
 
 json_t *judge_hidden(const Sql *sql, const json_t *columns, const Hiding *hiding, GError **error)
@@ -280,9 +378,8 @@ json_t *judge_hidden(const Sql *sql, const json_t *columns, const Hiding *hiding
     json_auto_t *guarded = json_object(), *hidden = json_object(), *plain = json_object(), *aliases = json_object();
     Watch watch = { sql, guarded, hidden, plain, aliases };
     bool describes = sql_is(sql, 0, "show pragma") && sql_find(sql, 0, "where") == sql->count;
-    for (int at = 0; at < sql->count && !describes; at++)
-        if (names_table(sql, at) && sql_is_name(sql, at) && !learn_table(&watch, at, columns, hiding, error))
-            return NULL;
+    if (!describes && !learn_tables(&watch, columns, hiding, error))
+        return NULL;
     if (!json_object_size(hidden))
         return json_object();
     /* Backwards, so that an alias is not itself taken for a table with an alias. */
@@ -294,4 +391,11 @@ json_t *judge_hidden(const Sql *sql, const json_t *columns, const Hiding *hiding
             return NULL;
     json_object_update(hidden, aliases);
     return g_steal_pointer(&hidden);
+}
+
+/* SQLite numbers the repeats of a name. */
+bool hidden_is_masked(const json_t *masked, const char *column)
+{
+    g_autofree char *name = sql_fold(column), *stem = g_strndup(name, strcspn(name, ":"));
+    return json_object_get(masked, name) || json_object_get(masked, stem);
 }

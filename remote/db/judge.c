@@ -1,6 +1,6 @@
 #include "remote/db/judge.h"
 
-#include "remote/db/session.h"
+#include "remote/wire/rows.h"
 
 static const char *const forbidden_calls[] = {
     [ENGINE_MYSQL] =
@@ -21,14 +21,15 @@ static const char harmless_volatile[] =
     "pg_blocking_pids pg_is_in_recovery pg_current_wal_lsn pg_last_wal_receive_lsn pg_last_wal_replay_lsn "
     "pg_last_xact_replay_timestamp pg_lock_status pg_partition_tree pg_partition_ancestors pg_sequence_last_value "
     "pg_current_wal_insert_lsn pg_current_wal_flush_lsn pg_is_wal_replay_paused pg_ls_waldir "
+    "pg_prepared_xact pg_safe_snapshot_blocking_pids pg_notification_queue_usage "
     "pg_stat_statements current_query pg_jit_available pg_xact_commit_timestamp gen_salt gen_random_bytes";
 
 static const char pragmas_with_argument[] = "table_info table_xinfo table_list index_list index_info index_xinfo "
                                             "foreign_key_list foreign_key_check integrity_check quick_check";
 static const char pragmas_alone[] =
     "application_id auto_vacuum busy_timeout cache_size collation_list compile_options data_version database_list "
-    "encoding "
-    "foreign_keys freelist_count function_list journal_mode journal_size_limit locking_mode max_page_count mmap_size "
+    "encoding foreign_keys freelist_count function_list journal_mode journal_size_limit locking_mode max_page_count "
+    "mmap_size "
     "module_list page_count page_size pragma_list schema_version synchronous temp_store user_version "
     "wal_autocheckpoint";
 
@@ -79,13 +80,25 @@ static bool judge_query(const Sql *sql, int first, GError **error)
     return true;
 }
 
+static bool judge_explained_write(const Sql *sql, GError **error)
+{
+    for (int at = 1; at < sql->verb; at++)
+        if (words_have("analyze analyse", sql->tokens[at].folded))
+            return refuse("would run the write that it explains", sql->tokens[at].text, error);
+    return sql->engine != ENGINE_MYSQL ||
+           fail(error, JISR_ERROR_REFUSED,
+                "MySQL explains no write in a read-only transaction. Nothing was run. EXPLAIN a SELECT with the same "
+                "WHERE clause, or call db_write with dry_run.");
+}
+
 static bool judge_explain(const Sql *sql, GError **error)
 {
+    if (sql->verb)
+        return judge_explained_write(sql, error);
     int at = 1;
     if (sql->engine == ENGINE_POSTGRES && sql_is(sql, at, "(") && !sql_is(sql, at + 1, "( select with values table"))
         at = sql->tokens[at].partner + 1;
-    while (at + 1 < sql->count &&
-           sql_is(sql, at, "analyze analyse verbose extended partitions query plan format = json tree traditional"))
+    while (at + 1 < sql->count && sql_is(sql, at, SQL_EXPLAIN_OPTIONS))
         at++;
     int after_table = sql_is(sql, 2, ".") ? 4 : 2;
     bool describes = sql->engine == ENGINE_MYSQL && !sql_is(sql, 0, "analyze") && sql_is_name(sql, 1) &&
@@ -164,17 +177,7 @@ bool judge_calls(const Sql *sql, const json_t *suspects, const char *const *appr
     return true;
 }
 
-char *sql_name_list(const Sql *sql, bool calls_only)
+json_t *judge_call_names(const Sql *sql)
 {
-    GString *list = g_string_new("''");
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (int at = 0; at < sql->count; at++) {
-        const Token *token = &sql->tokens[at];
-        for (int form = 0; form < 2 && (calls_only ? may_be_call(sql, at) : sql_is_name(sql, at)); form++) {
-            g_autofree char *lower = g_ascii_strdown(token->text, -1);
-            if (g_hash_table_add(seen, form ? token->folded : token->text))
-                sql_add_text(g_string_append_c(list, ','), sql->engine, form ? lower : token->text);
-        }
-    }
-    return g_string_free(list, false);
+    return sql_names(sql, may_be_call);
 }

@@ -187,7 +187,8 @@ static bool is_label(const Sql *sql, int at)
 static bool ends_tables(const Sql *sql, int at)
 {
     return sql_is(sql, at, "select where having") || (sql_is(sql, at, "group order") && !sql_is(sql, at - 1, "for")) ||
-           (sql_is(sql, at, "set returning") && sql->tokens[at].parent < 0 && sql_is(sql, 0, "insert update delete") &&
+           (sql_is(sql, at, "set returning") && sql->tokens[at].parent < 0 &&
+            sql_is(sql, sql->verb, "insert update delete") &&
             (sql_is(sql, at, "set") ? sql_is(sql, at + 2, "= . [") || sql_is(sql, at + 1, "(")
                                     : sql->engine != ENGINE_MYSQL));
 }
@@ -200,20 +201,36 @@ static void follow_clause(Sql *sql, int at, Level *level)
     bool expected = level->table_next;
     bool from = sql_is(sql, at, "from") && level->in_query &&
                 !(sql_is(sql, at - 1, "distinct") && sql_is(sql, at - 2, "is not"));
-    level->in_query |= sql_is(sql, at, "select") || (at == 0 && sql_is(sql, at, "delete update"));
-    if (from || sql_is(sql, at, at ? "table into" : "table update"))
+    level->in_query |= sql_is(sql, at, "select") || (at == sql->verb && sql_is(sql, at, "delete update"));
+    if (from || sql_is(sql, at, at == sql->verb ? "table update" : "table into"))
         level->in_from = level->table_next = true;
     else if (ends_tables(sql, at))
         level->in_from = level->table_next = false;
-    else if (sql_is(sql, at, ", join straight_join") || (sql_is(sql, at, "using") && sql_is(sql, 0, "delete")))
+    else if (sql_is(sql, at, ", join straight_join") || (sql_is(sql, at, "using") && sql_is(sql, sql->verb, "delete")))
         level->table_next = level->in_from;
     else if (!sql_is(sql, at, sql->engine == ENGINE_POSTGRES ? ". only" : ".") && !sql_is(sql, at + 1, "."))
         level->table_next = false;
     sql->tokens[at].is_table = expected && !level->table_next && !sql_is(sql, at, "select with values");
 }
 
+static int find_verb(const Sql *sql)
+{
+    if (!sql_is(sql, 0, "explain"))
+        return 0;
+    int at = 1;
+    if (sql_is(sql, at, "(")) {
+        while (++at < sql->count && !sql_is(sql, at, "( )"))
+            continue;
+        at += sql_is(sql, at, ")");
+    }
+    while (sql_is(sql, at, SQL_EXPLAIN_OPTIONS))
+        at++;
+    return sql_is(sql, at, "insert update delete") ? at : 0;
+}
+
 static bool read_structure(Sql *sql, GError **error)
 {
+    sql->verb = find_verb(sql);
     Level levels[SQL_DEPTH_MAX + 1] = { { .open = -1 } }, *level = levels;
     for (int at = 0; at < sql->count; at++) {
         Token *token = &sql->tokens[at];
@@ -293,6 +310,33 @@ bool sql_is_name(const Sql *sql, int at)
     return token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED ||
            (token->kind == TOKEN_STRING && sql->engine == ENGINE_SQLITE &&
             (token->is_table || sql_is(sql, at - 1, ". in") || sql_is(sql, at + 1, ".")));
+}
+
+/* SQLite reads x IN t as x IN (SELECT * FROM t). */
+bool sql_names_table(const Sql *sql, int at)
+{
+    bool after_in = sql_is(sql, at - 1, "in") || (sql_is(sql, at - 1, ".") && sql_is(sql, at - 3, "in"));
+    return sql_is_name(sql, at) && (sql->tokens[at].is_table || (sql->engine == ENGINE_SQLITE && after_in));
+}
+
+static void add_spellings(json_t *names, const Token *token)
+{
+    g_autofree char *lower = g_ascii_strdown(token->text, -1);
+    field_set_flag(names, token->text, true);
+    field_set_flag(names, lower, true);
+}
+
+json_t *sql_names(const Sql *sql, bool (*test)(const Sql *sql, int at))
+{
+    json_t *names = json_object();
+    for (int at = 0; at < sql->count; at++) {
+        if (!test(sql, at))
+            continue;
+        add_spellings(names, &sql->tokens[at]);
+        if (sql->engine == ENGINE_MYSQL && sql_is(sql, at - 1, "."))
+            add_spellings(names, sql_token(sql, at - 2));
+    }
+    return names;
 }
 
 int sql_find(const Sql *sql, int from, const char *words)

@@ -5,6 +5,7 @@
 
 #define SQL_BYTES_MAX ((size_t)1 << 20)
 #define SQL_DEPTH_MAX 200
+#define SQL_EXPLAIN_OPTIONS "analyze analyse verbose extended partitions query plan format = json tree traditional"
 
 typedef enum {
     TOKEN_NONE,
@@ -30,6 +31,7 @@ typedef struct {
     char *text; /* up to the end of its last token */
     Token *tokens;
     int count;
+    int verb; /* the INSERT, UPDATE or DELETE that an EXPLAIN is about, or else 0 */
 } Sql;
 
 Sql *sql_lex(EngineKind engine, const char *text, GError **error);
@@ -42,6 +44,10 @@ const Token *sql_token(const Sql *sql, int at);
 /* Whether the token is one of the blank-separated lower-case keywords or signs. A word after a dot is no keyword. */
 bool sql_is(const Sql *sql, int at, const char *words);
 bool sql_is_name(const Sql *sql, int at);
+bool sql_names_table(const Sql *sql, int at);
+
+/* The names that pass `test`, with MySQL's schemas before them, as a set of the spellings that a catalog may have. */
+json_t *sql_names(const Sql *sql, bool (*test)(const Sql *sql, int at));
 
 /* The first such token from `from` on that the same bracket encloses, or `count`. */
 int sql_find(const Sql *sql, int from, const char *words);

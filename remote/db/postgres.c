@@ -117,7 +117,7 @@ static bool postgres_run(Session *session, Batch *batch, const Deadline *deadlin
             read_step(self, batch_step(batch, i), deadline, &failure) && await(self, batch_step(batch, i), deadline);
         if (whole)
             PQclear(PQgetResult(self->connection));
-        else if (!failure && field_flag(batch_step(batch, i)->result, "truncated"))
+        else if (!failure && batch_truncated(batch, i))
             return session->broken = session->running = true;
         else if (self->room < 0)
             return session_overflowed(session, batch_step(batch, i), error);

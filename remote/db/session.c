@@ -40,6 +40,11 @@ json_t *batch_rows(const Batch *batch, guint index)
     return json_object_get(batch_step(batch, index)->result, "rows");
 }
 
+bool batch_truncated(const Batch *batch, guint index)
+{
+    return field_flag(batch_step(batch, index)->result, "truncated");
+}
+
 Session *session_connect(Remote *remote, Endpoint *endpoint, const Deadline *deadline, GError **error)
 {
     Deadline soon = deadline_from(deadline, MIN(SESSION_CONNECT_SECONDS, deadline_seconds_left(deadline)));
@@ -53,6 +58,7 @@ Session *session_connect(Remote *remote, Endpoint *endpoint, const Deadline *dea
     session->engine = engines[endpoint->engine];
     session->remote = remote;
     session->endpoint = endpoint;
+    session->view_sources = json_object();
     return session;
 }
 
@@ -90,6 +96,7 @@ bool session_run(Session *session, Batch *batch, const Deadline *deadline, GErro
 void session_free(Session *session)
 {
     Endpoint *endpoint = session->endpoint;
+    json_decref(session->view_sources);
     session->engine->close(session);
     endpoint_free(endpoint);
 }

@@ -28,6 +28,7 @@ Batch *batch_new(void);
 guint batch_add(Batch *batch, const char *format, ...) G_GNUC_PRINTF(2, 3);
 #define batch_step(batch, index) (&g_array_index(batch, Step, index))
 json_t *batch_rows(const Batch *batch, guint index);
+bool batch_truncated(const Batch *batch, guint index);
 
 typedef enum {
     ACCESS_READ,
@@ -53,7 +54,8 @@ struct Session {
     const Engine *engine;
     Remote *remote;
     Endpoint *endpoint;
-    Digest origin; /* its owner sets it: the endpoint as it was found, before it was placed */
+    Digest origin;        /* its owner sets it: the endpoint as it was found, before it was placed */
+    json_t *view_sources; /* for views.c: the names that each view was last seen to read */
     int fd;
     bool broken;  /* it cannot be used again */
     bool running; /* and a statement may still be running */

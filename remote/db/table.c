@@ -259,7 +259,7 @@ json_t *table_capture(const Table *table, const char *before, const char *after,
     batch_step(batch, 0)->caps = (Caps){ limit, (gint64)2 * IMAGE_BYTES_MAX, G_MAXINT };
     if (!session_run(table->session, batch, table->deadline, error))
         return NULL;
-    if (field_flag(batch_step(batch, 0)->result, "truncated"))
+    if (batch_truncated(batch, 0))
         return (gint64)json_array_size(batch_rows(batch, 0)) < limit
                    ? fail_null(
                          error, JISR_ERROR_TOO_LARGE,

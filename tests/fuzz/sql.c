@@ -1,13 +1,15 @@
 /* The SQL lexer and judge, for each engine. SQLite itself gives a second opinion on what is let through for it. */
+#include "remote/db/hidden.h"
 #include "remote/db/judge.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <sqlite3.h>
 
 #define SCHEMA "CREATE TABLE users (id, password); CREATE TABLE sessions (id); CREATE TABLE orders (id);"
-#define CATALOG                                                                                         \
-    "[[\"main\",\"users\",\"id\"], [\"main\",\"users\",\"password\"], [\"main\",\"sessions\",\"id\"], " \
-    "[\"main\",\"orders\",\"id\"]]"
+#define COLUMN(table, name) "[\"main\", \"" table "\", \"1\", \"" name "\"]"
+#define CATALOG                                                                                                 \
+    "[" COLUMN("users", "id") "," COLUMN("users", "password") "," COLUMN("sessions", "id") "," COLUMN("orders", \
+                                                                                                      "id") "]"
 
 static void check_tokens(const Sql *sql)
 {
@@ -35,10 +37,10 @@ static void check_quoting(EngineKind engine, const char *text)
     g_assert_true(sql->tokens[2].kind == TOKEN_QUOTED && g_str_has_prefix(text, sql->tokens[2].text));
 }
 
-static int note_hidden_table(void *seen, int action, const char *table, G_GNUC_UNUSED const char *column,
-                             const char *schema, G_GNUC_UNUSED const char *view)
+static int note_hidden_table(void *seen, int action, const char *table, const char *column, const char *schema,
+                             G_GNUC_UNUSED const char *view)
 {
-    *(bool *)seen |= action == SQLITE_READ && schema && g_str_equal(table, "sessions");
+    *(bool *)seen |= action == SQLITE_READ && schema && *column && g_str_equal(table, "sessions");
     return SQLITE_OK;
 }
 
@@ -57,7 +59,8 @@ static void ask_sqlite(const Sql *sql)
     if (sqlite3_prepare_v2(db, sql->text, -1, &statement, &rest) != SQLITE_OK)
         return;
     g_assert_cmpstr(rest, ==, "");
-    g_assert_true(sql_is(sql, 0, "pragma") || (sqlite3_stmt_readonly(statement) && !reads_hidden));
+    g_assert_true(sql_is(sql, 0, "pragma") ||
+                  ((sqlite3_stmt_readonly(statement) || sqlite3_stmt_isexplain(statement)) && !reads_hidden));
     sqlite3_finalize(statement);
 }
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { BUILD } from './build.mjs';
-import { needsEngine, startDatabase } from './databases.mjs';
+import { DB_PASSWORD, needsEngine, startDatabase } from './databases.mjs';
 import { waitFor } from './wait.mjs';
 import { startWorld } from './world.mjs';
 
@@ -105,6 +105,99 @@ export function testReads(engine) {
         assert.deepEqual((await query(sql)).rows, [['paid']]);
     });
 
+    test('hidden data stays hidden through views', async () => {
+      await db.sql(`
+        CREATE VIEW logins AS SELECT id, a.password AS proof, phone AS line FROM accounts a;
+        CREATE VIEW swapped (n, id) AS SELECT id, proof FROM logins;
+        CREATE VIEW copied AS SELECT * FROM accounts;
+        CREATE VIEW listed (a, b, c, d) AS SELECT * FROM accounts;
+        CREATE VIEW shouted AS SELECT id, upper(proof) AS loud FROM logins;
+        CREATE VIEW visits AS SELECT payload FROM sessions;
+        CREATE VIEW latest AS SELECT * FROM visits;
+        CREATE VIEW members AS SELECT a.id, name FROM accounts a JOIN users u ON u.id = a.id WHERE password IS NOT NULL;`);
+      const masked = '[jisr:masked]';
+      for (const [sql, row] of [
+        ['SELECT * FROM swapped', ['1', masked]],
+        ['SELECT * FROM logins', ['1', masked, masked]],
+        ['SELECT * FROM copied', ['1', masked, masked, '3']],
+        ['SELECT upper(name) FROM (SELECT * FROM members) m', ['AMAL']],
+        ...(engine === 'sqlite' ? [] : [['SELECT * FROM listed', ['1', masked, masked, '3']]]),
+      ])
+        assert.deepEqual((await query(sql)).rows, [row], sql);
+      for (const sql of [
+        'SELECT upper(line) FROM logins',
+        'SELECT id FROM shouted',
+        'SELECT * FROM latest',
+        ...(engine === 'sqlite' ? ['SELECT * FROM listed'] : []),
+      ])
+        await world.refused('hidden', 'db_query', { sql });
+
+      await db.sql('DROP VIEW members; CREATE VIEW members AS SELECT payload AS name FROM sessions;');
+      assert.match(await world.refused('hidden', 'db_query', { sql: 'SELECT * FROM members' }), /table:members/);
+    });
+
+    test('a warm query on a view takes no more round trips than one on a table', async () => {
+      await db.sql('CREATE VIEW near AS SELECT * FROM accounts; CREATE VIEW far AS SELECT * FROM near;');
+      const turns = async (sql) => {
+        await query(sql);
+        const counts = [];
+        for (let round = 0; round < 5; round++) {
+          const earlier = world.relay.turns;
+          await query(sql);
+          counts.push(world.relay.turns - earlier);
+        }
+        return Math.min(...counts);
+      };
+      assert.ok((await turns('SELECT * FROM far')) <= (await turns('SELECT * FROM accounts')));
+    });
+
+    if (engine === 'postgres')
+      test('a materialized view and a partition hide what their tables do', async () => {
+        await db.sql(`
+          CREATE SCHEMA api; CREATE MATERIALIZED VIEW api.accounts AS SELECT md5(password) FROM accounts;
+          CREATE TABLE api.tokens (n int) PARTITION BY RANGE (n); CREATE TABLE api.early PARTITION OF api.tokens DEFAULT;`);
+        for (const sql of ['SELECT * FROM api.accounts', 'SELECT * FROM api.early'])
+          await world.refused('hidden', 'db_query', { sql });
+        assert.deepEqual((await query('SELECT id FROM accounts')).rows, [['1']]);
+        await db.sql('DROP SCHEMA api CASCADE;');
+      });
+
+    if (engine === 'mysql')
+      test('a refusal names the entry that would lift it', async () => {
+        world.write('.env', db.env('admin'));
+        assert.match(
+          await world.refused('hidden', 'db_query', { sql: 'SELECT 1 FROM mysql.user' }),
+          /table:mysql\.user /,
+        );
+        world.write('.env', db.env());
+      });
+
+    if (engine === 'mysql')
+      test('a view is hidden if the account cannot see what it reads', async () => {
+        const sql = 'SELECT * FROM blind';
+        await db.sql(`CREATE VIEW blind AS SELECT password AS proof FROM accounts;
+          GRANT SELECT ON blind TO narrow IDENTIFIED BY '${DB_PASSWORD}';`);
+        world.write('.env', db.env('narrow'));
+        assert.match(await world.refused('hidden', 'db_query', { sql }), /SHOW VIEW/);
+        await db.sql('GRANT SHOW VIEW ON blind TO narrow;');
+        assert.match(await world.refused('hidden', 'db_query', { sql }), /may not see/);
+        world.write('.env', db.env());
+      });
+
+    test('ordinary statements about a table with hidden columns run', async () => {
+      for (const [sql, value] of [
+        ['SELECT count(*) AS n FROM sessions', '0'],
+        ['SELECT count(password) FROM accounts', '1'],
+        ["SELECT id FROM accounts WHERE id BETWEEN 1 AND 2 AND password IS NOT NULL AND phone <> ''", '1'],
+        ["SELECT sum(CASE WHEN a.password = '' THEN 1 ELSE 0 END) FROM accounts a", '0'],
+      ])
+        assert.deepEqual((await query(sql)).rows, [[value]], sql);
+      const sql = "EXPLAIN UPDATE accounts SET password = 'x', sessions = 0 WHERE id = 1";
+      if (engine === 'mysql') assert.match(await world.refused('refused', 'db_query', { sql }), /EXPLAIN a SELECT/);
+      else assert.notEqual((await query(sql)).rows.length, 0);
+      assert.equal(await db.sql('SELECT sessions FROM accounts;'), '3\n');
+    });
+
     test('rows are capped while fetching', async () => {
       const { rows, truncated } = await query(`${COUNT(999)} SELECT a.i FROM d a, d b, d c`, { max_rows: 5 });
       assert.deepEqual([rows.length, truncated], [5, true]);
@@ -155,7 +248,7 @@ export function testReads(engine) {
         foreign_keys.map(({ from, to }) => [from, to]),
         [['orders.user_id', 'users.id']],
       );
-      assert.ok(tables.every(({ bytes }) => bytes >= 4096));
+      assert.ok(tables.every(({ kind, bytes }) => kind === 'view' || bytes >= 4096));
       const one = await world.call('db_schema', { table: 'orders' });
       assert.deepEqual([one.columns.length, one.indexes[0].columns, one.foreign_keys.length], [4, 'id', 1]);
     });

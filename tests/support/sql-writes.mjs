@@ -225,6 +225,14 @@ export function testWrites(engine) {
       await binary.roundTrip("INSERT INTO tags VALUES (x'4142')");
     });
 
+    if (engine === 'mysql')
+      test('an INSERT may give its values with SET', async () => {
+        const given = await sandpit('given', 'CREATE TABLE given (id int PRIMARY KEY, password text);');
+        assert.equal(await given.roundTrip("INSERT INTO given SET password = 'p', given.id = -4"), '-4\tp\n');
+        const made = await sandpit('made', 'CREATE TABLE made (id int AUTO_INCREMENT PRIMARY KEY, password text);');
+        assert.equal(await made.roundTrip("INSERT INTO made SET password = concat('p', 'q')"), '1\tpq\n');
+      });
+
     for (const [table, rule] of [
       ['tree', 'CASCADE'],
       ['vine', 'NO ACTION'],
@@ -260,7 +268,8 @@ export function testWrites(engine) {
     });
 
     test('the owner can approve what cannot be undone', async () => {
-      const bold = await world.chain({ scope: ['db:irreversible', 'table:loose'] });
+      const bold = await world.chain({ scope: ['db:irreversible', 'table:loose', 'table:watched'] });
+      if (engine === 'mysql') assert.ok((await write('INSERT INTO watched SELECT 1, 1', { chain_id: bold })).dump);
       await write('INSERT INTO loose VALUES (1)', { chain_id: bold });
       const { change_id, dump } = await write('ALTER TABLE loose ADD extra int', { chain_id: bold });
       const saved = gunzipSync(readFileSync(dump.location));

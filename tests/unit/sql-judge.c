@@ -1,8 +1,12 @@
 /* The judge with no engine behind it. */
+#include "remote/db/hidden.h"
 #include "remote/db/judge.h"
 
-static const char catalog[] = "[[\"public\", \"users\", \"id\"], [\"public\", \"users\", \"password\"], [\"public\", "
-                              "\"sessions\", \"id\"], [\"public\", \"orders\", \"id\"]]";
+#define COLUMN(schema, table, usual, name) "[\"" schema "\", \"" table "\", \"" usual "\", \"" name "\"]"
+static const char catalog[] =
+    "[" COLUMN("public", "users", "1", "id") "," COLUMN("public", "users", "1", "password") "," COLUMN(
+        "public", "sessions", "1", "id") "," COLUMN("public", "orders", "1", "id") "," COLUMN("vault", "orders", "0",
+                                                                                              "secret") "]";
 static const char volatile_functions[] = "[[\"pg_read_file\"], [\"set_config\"], [\"query_to_xml\"], "
                                          "[\"pg_stat_reset\"], [\"pg_blocking_pids\"], [\"pg_sleep\"]]";
 
@@ -10,8 +14,6 @@ static const char *verdict(EngineKind engine, const char *text)
 {
     json_auto_t *suspects = json_loads(engine == ENGINE_POSTGRES ? volatile_functions : "[]", 0, NULL),
                 *columns = json_loads(catalog, 0, NULL);
-    FOR_JSON(row, engine == ENGINE_MYSQL ? columns : NULL)
-        json_array_set_new(row, 0, json_string(""));
     g_autoptr(GError) error = NULL;
     g_autoptr(Sql) sql = sql_lex(engine, text, &error);
     json_auto_t *masked = sql && judge_read(sql, &error) && judge_calls(sql, suspects, NULL, &error)
@@ -78,6 +80,37 @@ static const struct {
     { ENGINE_SQLITE, "hidden", "SELECT hex(u.'password') FROM users u" },
     { ENGINE_SQLITE, "hidden", "SELECT (1, 'guess') IN users" },
     { ENGINE_SQLITE, "read", "SELECT 'password', 1 AS sessions FROM users" },
+    { ENGINE_MYSQL, "read",
+      "SELECT 'a' AS name, count(*) FROM public.sessions UNION ALL SELECT 'b', (SELECT count(*) FROM sessions)" },
+    { ENGINE_MYSQL, "hidden", "SELECT id, count(*) FROM sessions" },
+    { ENGINE_MYSQL, "hidden", "SELECT count(*) FROM sessions WHERE id > 5" },
+    { ENGINE_POSTGRES, "hidden", "SELECT max(id) select, count(*) FROM sessions" },
+    { ENGINE_POSTGRES, "hidden", "SELECT max(id) AS select FROM sessions" },
+    { ENGINE_POSTGRES, "hidden", "SELECT 1 FROM users u ORDER BY u::text::int" },
+    { ENGINE_POSTGRES, "hidden", "SELECT mode() WITHIN GROUP (ORDER BY u) FROM users u" },
+    { ENGINE_POSTGRES, "read",
+      "SELECT count(u) AS users, count(u.*), count(DISTINCT u.password) FROM users u ORDER BY users DESC" },
+    { ENGINE_POSTGRES, "hidden", "SELECT own.count(password) FROM users" },
+    { ENGINE_POSTGRES, "hidden", "SELECT count(password::int) FROM users" },
+    { ENGINE_POSTGRES, "read", "SELECT upper(secret) FROM orders" },
+    { ENGINE_POSTGRES, "hidden", "SELECT upper(secret) FROM Vault.orders" },
+    { ENGINE_POSTGRES, "read", "EXPLAIN (COSTS OFF) UPDATE users SET password = 'x' WHERE id = 1" },
+    { ENGINE_POSTGRES, "refuse", "EXPLAIN (\"analyze\") DELETE FROM orders" },
+    { ENGINE_POSTGRES, "hidden", "EXPLAIN DELETE FROM orders USING sessions" },
+    { ENGINE_POSTGRES, "hidden", "EXPLAIN UPDATE users SET id = 1 WHERE password LIKE 'a%'" },
+    { ENGINE_POSTGRES, "hidden", "EXPLAIN INSERT INTO orders (SELECT password::int FROM users)" },
+    { ENGINE_SQLITE, "read", "EXPLAIN QUERY PLAN DELETE FROM orders WHERE id = 1" },
+    { ENGINE_SQLITE, "hidden", "EXPLAIN DELETE FROM sessions" },
+    { ENGINE_MYSQL, "refuse", "EXPLAIN DELETE FROM orders" },
+    { ENGINE_MYSQL, "read",
+      "SELECT id FROM users WHERE id BETWEEN 1 AND 9 AND NOT password IS NULL ORDER BY password IS NULL" },
+    { ENGINE_MYSQL, "hidden", "SELECT id FROM users WHERE 'm' BETWEEN NULL AND password IS NULL" },
+    { ENGINE_SQLITE, "hidden", "SELECT 'm' BETWEEN CASE WHEN 1 AND 1 THEN NULL END AND password IS NULL FROM users" },
+    { ENGINE_MYSQL, "read", "SELECT password AS password, password <> '' AS locked FROM users WHERE password != ''" },
+    { ENGINE_MYSQL, "hidden", "SELECT id FROM users WHERE password = '' 'guess'" },
+    { ENGINE_SQLITE, "hidden", "SELECT id FROM users WHERE password = '' || 'guess'" },
+    { ENGINE_SQLITE, "hidden", "SELECT id FROM users WHERE 'guess' IS NOT password = ''" },
+    { ENGINE_SQLITE, "hidden", "SELECT id FROM users WHERE 'guess' IS DISTINCT FROM password = ''" },
 };
 
 static void test_others(void)

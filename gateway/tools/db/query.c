@@ -13,10 +13,7 @@
 static void mask_columns(json_t *result, const json_t *masked)
 {
     FOR_JSON(column, json_object_get(result, "columns")) {
-        /* SQLite numbers the repeats of a name. */
-        g_autofree char *name = sql_fold(field_text_or(column, "name", "")),
-                        *stem = g_strndup(name, strcspn(name, ":"));
-        if (!json_object_get(masked, name) && !json_object_get(masked, stem))
+        if (!hidden_is_masked(masked, field_text_or(column, "name", "")))
             continue;
         field_set_text(result, "masked", MASK_MARKER " stands for the value of a hidden column.");
         FOR_JSON(row, json_object_get(result, "rows"))

@@ -1,5 +1,7 @@
 #include "gateway/tools/db/work.h"
 
+#include "remote/db/views.h"
+
 /* The server's own timeout comes first, which keeps the connection. */
 #define GRACE_SECONDS 1
 #define ROLLBACK_SECONDS 3
@@ -30,27 +32,21 @@ static bool start(DbWork *work, Access access, GError **error)
 {
     auto_batch batch = batch_new();
     work->session->engine->begin(work->session, batch, access, deadline_seconds_left(&work->deadline) - GRACE_SECONDS);
-    guint first = batch->len;
-    if (work->sql) {
-        g_autofree char *names = sql_name_list(work->sql, false), *calls = sql_name_list(work->sql, true);
-        catalog_ask(batch, work->engine, ASK_NAMED_COLUMNS, names, NULL);
-        catalog_ask(batch, work->engine, ASK_FUNCTIONS, calls, NULL);
-        catalog_ask(batch, work->engine, ASK_LOADED, NULL, NULL);
-    }
     work->open = true;
-    if (!session_run(work->session, batch, &work->deadline, error))
-        return false;
     if (!work->sql)
-        return true;
-    if (field_flag(batch_step(batch, first)->result, "truncated"))
-        return fail(error, JISR_ERROR_TOO_LARGE,
-                    "The statement names too many tables to check for hidden columns. Name fewer.");
-    json_array_extend(batch_rows(batch, first + 1), batch_rows(batch, first + 2));
-    if (!judge_calls(work->sql, batch_rows(batch, first + 1),
+        return session_run(work->session, batch, &work->deadline, error);
+    json_auto_t *calls = judge_call_names(work->sql);
+    guint stored = catalog_ask_names(batch, work->engine, ASK_FUNCTIONS, calls),
+          loaded = catalog_ask(batch, work->engine, ASK_LOADED, NULL, NULL);
+    json_auto_t *columns = views_survey(work->session, batch, work->sql, &work->hiding, &work->deadline, error);
+    if (!columns)
+        return false;
+    json_array_extend(batch_rows(batch, stored), batch_rows(batch, loaded));
+    if (!judge_calls(work->sql, batch_rows(batch, stored),
                      (const char *const *)work->call->host->settings->db_functions, error))
         return false;
     json_decref(work->masked);
-    work->masked = judge_hidden(work->sql, batch_rows(batch, first), &work->hiding, error);
+    work->masked = judge_hidden(work->sql, columns, &work->hiding, error);
     return work->masked != NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include "gateway/tools/db/discover.h"
 #include "remote/db/catalog.h"
+#include "remote/db/hidden.h"
 #include "remote/db/judge.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #include "chain/scope.h"
 #include "gateway/tools/db/dump.h"
 #include "gateway/tools/db/rows.h"
-#include "remote/db/table.h"
+#include "remote/db/inserted.h"
 
 #define ROWS_DEFAULT 100
 #define ROWS_MAX 5000
@@ -13,6 +13,7 @@ typedef struct {
     RowEdit edit;
     Table *table;
     gint64 limit;
+    char *given_keys, *generated_keys;  /* of a MySQL INSERT: one of these conditions finds its rows */
     json_t *before, *after;             /* images */
     json_t *shown_before, *shown_after; /* the same rows, for people */
 } Write;
@@ -22,11 +23,24 @@ static void write_clear(Write *write)
     json_t *parts[] = { write->before, write->after, write->shown_before, write->shown_after };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         json_decref(parts[i]);
+    g_free(write->given_keys);
+    g_free(write->generated_keys);
     g_clear_pointer(&write->table, table_free);
     row_edit_clear(&write->edit);
     g_clear_pointer(&write->work, db_work_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Write, write_clear)
+
+static bool prepare_insert(Write *write, GError **error)
+{
+    write->before = json_object();
+    if (write->table->engine != ENGINE_MYSQL)
+        return true;
+    write->given_keys = inserted_given_keys(&write->edit, write->table);
+    write->generated_keys = inserted_generated_keys(write->table);
+    return write->given_keys || write->generated_keys ||
+           fail(error, JISR_ERROR_UNSUPPORTED, "the keys of the new rows are neither plain values nor generated");
+}
 
 /* Locks what the statement would change, and changes nothing. JISR_ERROR_UNSUPPORTED says why it cannot be captured. */
 static bool prepare(Write *write, Call *call, GError **error)
@@ -49,7 +63,7 @@ static bool prepare(Write *write, Call *call, GError **error)
             return fail(error, JISR_ERROR_UNSUPPORTED,
                         "it changes the key column %s; insert the new row and delete the old one instead", column);
     if (edit->verb == EDIT_INSERT)
-        return (write->before = json_object());
+        return prepare_insert(write, error);
     g_autofree char *target = sql_slice(work->sql, edit->target, edit->body),
                     *filter = sql_slice(work->sql, edit->where, edit->end);
     g_autofree char *rest = g_strdup_printf("FROM %s %s%s", target, filter, table_lock_clause(table));
@@ -79,58 +93,11 @@ static char *statement_order(const Write *write)
     return sql_slice(edit->sql, from, MIN(sql_find(edit->sql, from, "limit"), edit->end));
 }
 
-/* Such as 7, -7, 'a' or x'07'. */
-static bool is_plain_value(const Sql *sql, int at, int end)
-{
-    TokenKind kind = sql_token(sql, end - 1)->kind;
-    return end == at + 1 ? !sql_is_name(sql, at)
-                         : end == at + 2 && sql_is(sql, at, kind == TOKEN_STRING ? "x" : "-") &&
-                               (kind == TOKEN_STRING || kind == TOKEN_NUMBER);
-}
-
-/* The condition for the keys that VALUES spells out, or NULL unless it gives them all as plain values. */
-static char *inserted_keys(const Write *write)
-{
-    const Sql *sql = write->edit.sql;
-    int list = write->edit.body, values = sql_find(sql, list, "values value");
-    json_auto_t *keys = json_object();
-    for (int row = values + 1; sql_is(sql, row, "("); row = sql->tokens[row].partner + 2) {
-        json_t *key = json_object();
-        g_autofree char *place = g_strdup_printf("%d", row);
-        json_object_set_new(keys, place, key);
-        for (int at = row + 1, index = 0; at < sql->tokens[row].partner; index++) {
-            int end = MIN(sql_find(sql, at, ","), sql->tokens[row].partner);
-            const char *name = sql_is(sql, list, "(") ? sql_token(sql, list + 1 + 2 * index)->text
-                                                      : cell(json_array_get(write->table->columns, index), 0);
-            g_autofree char *value = sql_slice(sql, at, end);
-            FOR_TEXT(column, write->table->key)
-                if (!g_ascii_strcasecmp(column, name) && is_plain_value(sql, at, end))
-                    field_set_text(key, column, value);
-            at = end + 1;
-        }
-        if (json_object_size(key) != json_array_size(write->table->key))
-            return NULL;
-    }
-    return json_object_size(keys) ? table_match(write->table, keys) : NULL;
-}
-
-static char *generated_keys(const Write *write)
-{
-    GString *condition = NULL;
-    FOR_JSON(column, write->table->columns)
-        if (g_str_equal(cell(column, 4), "auto"))
-            sql_add_name(condition = g_string_new("LAST_INSERT_ID() > 0 AND LAST_INSERT_ID() <= "), ENGINE_MYSQL,
-                         cell(column, 0));
-    return condition ? g_string_free(condition, false) : NULL;
-}
-
 /* MySQL has no RETURNING. The rows are those that the transaction sees now and did not see before, which its snapshot
  * keeps apart from everyone else's; they are sought from the first generated key on, or among the given keys. */
 static bool insert_without_returning(Write *write, const char *head, GError **error)
 {
-    g_autofree char *given = inserted_keys(write), *condition = given ? g_strdup(given) : generated_keys(write);
-    if (!condition)
-        return fail(error, JISR_ERROR_UNSUPPORTED, "the keys of the new rows are neither plain values nor generated");
+    const char *given = write->given_keys, *condition = given ?: write->generated_keys;
     auto_batch batch = batch_new();
     batch_add(batch, "DO LAST_INSERT_ID(0)");
     batch_add(batch, "SELECT 1 FROM %s WHERE %s LIMIT 1", write->table->quoted, given ?: "1 = 1");
