@@ -77,8 +77,7 @@ static json_t *describe_state(const json_t *state, bool hidden)
 void redis_change_describe(const Call *call, json_t *images, json_t *result)
 {
     json_t *keys = json_array();
-    FOR_IMAGES(image, images)
-    {
+    FOR_IMAGES(image, images) {
         if (json_array_size(keys) == KEYS_SHOWN)
             break;
         json_auto_t *key = image_key(image);
@@ -116,8 +115,8 @@ static json_t *load(Call *call, const json_t *change, GError **error)
     const json_t *notes = json_object_get(change, "recovery");
     gint64 index = 0, next = 0;
     FOR_IMAGES(image, json_object_get(saved, "images"))
-    if (field_int(json_array_get(notes, next), "index", -1) == index++)
-        json_object_set(image, "after", json_array_get(notes, next++));
+        if (field_int(json_array_get(notes, next), "index", -1) == index++)
+            json_object_set(image, "after", json_array_get(notes, next++));
     return saved;
 }
 
@@ -134,8 +133,7 @@ static bool reopen(Call *call, const json_t *saved, RedisServer *ret_server, GEr
 static json_t *capture_again(RedisServer *server, json_t *images, gint64 *ret_now, GError **error)
 {
     json_auto_t *present = json_object();
-    FOR_IMAGES(image, images)
-    {
+    FOR_IMAGES(image, images) {
         json_auto_t *key = image_key(image);
         images_add(present, field_int(image, "db", 0), key);
     }
@@ -175,8 +173,7 @@ static json_t *judge(const json_t *saved, json_t *present, gint64 now)
     json_auto_t *result = json_object();
     bool untouched = true, certain = true;
     size_t index = 0;
-    FOR_IMAGES(image, json_object_get(saved, "images"))
-    {
+    FOR_IMAGES(image, json_object_get(saved, "images")) {
         const json_t *state = json_object_get(counterpart(present, image), "before");
         const json_t *after = json_object_get(image, "after");
         untouched = untouched && state_is_expected(state, json_object_get(image, "before"), now);
@@ -253,8 +250,7 @@ static bool gather(Undo *undo, const json_t *change, GError **error)
                     "Those changes were made to different Redis servers. Undo them one at a time, with `change_id`.");
     json_array_append(undo->ids, json_object_get(change, "change_id"));
     bool own = call->chain && field_is(change, "chain_id", call->chain->id);
-    FOR_IMAGES(image, json_object_get(saved, "images"))
-    {
+    FOR_IMAGES(image, json_object_get(saved, "images")) {
         json_auto_t *key = image_key(image);
         if (is_skipped(call, key))
             continue;
@@ -271,8 +267,7 @@ static bool rewind_keys(Undo *undo, GError **error)
     g_autoptr(GString) names = g_string_new(NULL);
     size_t conflicts = 0;
     FOR_JSON(saved, undo->history)
-        FOR_IMAGES(done, json_object_get(saved, "images"))
-        {
+        FOR_IMAGES(done, json_object_get(saved, "images")) {
             json_auto_t *key = image_key(done);
             if (is_skipped(undo->call, key))
                 continue;
@@ -311,12 +306,11 @@ static bool restore(Undo *undo, json_t *result, GError **error)
     if (!redis_change_begin(undo->call, &undo->server, undo->images, undo->ids, error))
         return false;
     FOR_IMAGES(image, undo->images)
-    queue_restore(undo->server.redis, image);
+        queue_restore(undo->server.redis, image);
     json_auto_t *replies = redis_change_commit(&undo->server, error);
     size_t index = 0;
     /* Redis rolls nothing back. An older server than the one that made a dump refuses it only now. */
-    FOR_IMAGES(image, undo->images)
-    {
+    FOR_IMAGES(image, undo->images) {
         const char *problem = field_text(json_array_get(replies, 2 * index + 1), "error");
         if (problem) {
             redis_change_note(result, index, image, json_object_get(image, "before"));
@@ -342,7 +336,7 @@ static json_t *undo_changes(Call *call, const json_t *changes, GError **error)
         return NULL;
     gint64 expired = 0;
     FOR_IMAGES(image, undo.images)
-    expired += field_int(json_object_get(image, "after"), "expires_at", G_MAXINT64) <= undo.now;
+        expired += field_int(json_object_get(image, "after"), "expires_at", G_MAXINT64) <= undo.now;
     if (expired)
         field_set_format(result, "note", "%" G_GINT64_FORMAT " of the keys would have expired by now, and stay absent.",
                          expired);

@@ -146,8 +146,7 @@ json_t *state_from(const json_t *replies, size_t first, const char *type, GError
 /* Returns the replies, four to a key, of which the third is its type. */
 static json_t *watch_and_measure(RedisServer *server, json_t *images, GError **error)
 {
-    FOR_IMAGES(image, images)
-    {
+    FOR_IMAGES(image, images) {
         json_auto_t *key = image_key(image);
         redis_queuef(server->redis, "SELECT #", field_int(image, "db", 0));
         redis_queuef(server->redis, "WATCH %", key);
@@ -195,7 +194,7 @@ bool images_capture(RedisServer *server, json_t *images, GError **error)
         return false;
     g_autoptr(GPtrArray) list = g_ptr_array_new();
     FOR_IMAGES(image, images)
-    g_ptr_array_add(list, image);
+        g_ptr_array_add(list, image);
     gint64 room = IMAGES_TRAFFIC_LIMIT / 2;
     for (size_t first = 0; first < list->len; first += KEYS_TO_A_READING)
         if (!read_some(server, list, first, facts, &room, error))

@@ -70,15 +70,14 @@ static json_t *capture(RedisServer *server, const RedisRequest *request, GError 
         return NULL;
     json_auto_t *absent = json_object();
     FOR_IMAGES(image, request->command->flags & REDIS_DELETES ? images : NULL)
-    json_object_set(image, "after", absent);
+        json_object_set(image, "after", absent);
     return images_capture(server, images, error) ? g_steal_pointer(&images) : NULL;
 }
 
 /* The keys that were saved are deleted by name, so one that appears meanwhile is not lost unsaved. */
 static bool flush(RedisServer *server, json_t *images, json_t *result, GError **error)
 {
-    FOR_IMAGES(image, images)
-    {
+    FOR_IMAGES(image, images) {
         json_auto_t *key = image_key(image);
         redis_queuef(server->redis, "SELECT #", field_int(image, "db", 0));
         redis_queuef(server->redis, "UNLINK %", key);
@@ -98,14 +97,13 @@ static bool apply(Call *call, RedisServer *server, const RedisRequest *request, 
     redis_queue(server->redis, request->words);
     const char *type = request->command->type ?: field_text_or(first, "type", "none");
     FOR_IMAGES(image, unknown)
-    state_queue(server->redis, image, type);
+        state_queue(server->redis, image, type);
     json_auto_t *replies = redis_change_commit(server, error);
     if (!replies || !redis_check(json_array_get(replies, 1), error))
         return false;
     json_object_set_new(result, "reply", redis_show(call, json_array_get(replies, 1)));
     size_t index = 0;
-    FOR_IMAGES(image, unknown)
-    {
+    FOR_IMAGES(image, unknown) {
         size_t at = 2 + STATE_REPLIES * index;
         /* A key that is not of the expected type was left alone, as by SETNX or RENAMENX. */
         json_auto_t *after = field_text(json_array_get(replies, at + STATE_REPLIES - 1), "error")
