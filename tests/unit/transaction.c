@@ -1,9 +1,11 @@
 /* The parts of the store and the engine that other kinds of change build on: checks, fences, snapshots and payloads. */
+#include "base/text.h"
 #include "remote/runner/store/blob.h"
 #include "remote/runner/store/retention.h"
 #include "remote/runner/write/history.h"
 #include "remote/runner/write/undo.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 typedef struct {
@@ -118,6 +120,39 @@ static void test_last_moment(Fixture *fixture, G_GNUC_UNUSED const void *data)
     assert_prints(fixture, "cat site/*; ls -A site", "odd\nfile\n");
 }
 
+static bool die(G_GNUC_UNUSED const Record *record, G_GNUC_UNUSED void *data, G_GNUC_UNUSED GError **error)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+/* The files have other names, and so are written in place. */
+static void crash_in_place(Fixture *fixture)
+{
+    Transaction *transaction = transaction_begin(&fixture->request, NULL);
+    for (const char *const *name = WORDS("a", "b", "c"); *name; name++)
+        entry_set_content(transaction_file(transaction, transaction_place(transaction, *name, 0, NULL), NULL),
+                          g_bytes_new_static("new\n", 4));
+    transaction->installed = (Check){ die };
+    transaction_commit(transaction, NULL);
+    _exit(EXIT_FAILURE);
+}
+
+static void test_repairs(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+    assert_prints(fixture, "for f in a b c; do echo old >site/$f; ln site/$f $f; done", "");
+    pid_t pid = fork();
+    if (pid == 0)
+        crash_in_place(fixture);
+    int status = -1;
+    waitpid(pid, &status, 0);
+    g_assert_cmpint(status, ==, 0);
+    assert_prints(fixture, "cat a b c; echo first >a; echo last >c", "new\nnew\nnew\n");
+    assert_settles(fixture, "none");
+    assert_prints(fixture, "cat a b c", "first\nold\nold\n");
+    assert_prints(fixture, "cd store/v1; cat blobs/$(grep -Eo -m1 '[0-9a-f]{64}' journals/one/chg_1-displaced | sed q)",
+                  "last\n");
+}
+
 static void test_fence(Fixture *fixture, G_GNUC_UNUSED const void *data)
 {
     assert_settles(fixture, "none");
@@ -203,6 +238,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add("/transaction/a failed check leaves the old bytes", Fixture, NULL, set_up, test_checks, tear_down);
     g_test_add("/transaction/a rival's write is not overwritten", Fixture, NULL, set_up, test_last_moment, tear_down);
+    g_test_add("/transaction/a rollback loses no repair made since the crash", Fixture, NULL, set_up, test_repairs,
+               tear_down);
     g_test_add("/transaction/a settled id cannot be used", Fixture, NULL, set_up, test_fence, tear_down);
     g_test_add("/transaction/a record keeps its payload", Fixture, NULL, set_up, test_payload, tear_down);
     g_test_add("/transaction/a snapshot is undone", Fixture, NULL, set_up, test_snapshot, tear_down);

@@ -119,15 +119,20 @@ static bool apply_window(Run *run, GError **error)
 }
 
 /* A file that was being written in place may be torn, or may have been repaired by hand since. Nothing tells which,
- * so what it holds gets a record of its own before it is overwritten. */
-static void keep_displaced(Run *run, const Entry *entry)
+ * so what it holds gets a record of its own before it is overwritten. A rollback can be cut short too, hence the count.
+ */
+static bool keep_displaced(Run *run, const Entry *entry, GError **error)
 {
     g_autofree char *id = g_strconcat(id_of(run), "-displaced", NULL);
+    for (unsigned count = 2; faccessat(run->work->journal, id, F_OK, 0) == 0; count++) {
+        g_free(id);
+        id = g_strdup_printf("%s-displaced-%u", id_of(run), count);
+    }
     g_autoptr(Record) record = record_new(&(Permit){ .change_id = id });
     Entry *displaced = entry_new(entry->path, NULL, &entry->before);
     g_ptr_array_add(record->entries, displaced);
-    if (state_read(run->work, entry->path, STATE_SAVED, &displaced->before, NULL))
-        record_add(run->work, record, NULL);
+    return state_read(run->work, entry->path, STATE_SAVED, &displaced->before, error) &&
+           record_add(run->work, record, error);
 }
 
 /* Whether `present` is what the entry's step leaves behind, at its end or part of the way. */
@@ -148,8 +153,9 @@ static bool move_back(Run *run, const Entry *entry, GError **error)
     return origin.mode || !moved.mode || step_take(&step, error);
 }
 
-/* Leaves alone a path that someone else has changed since. */
-static bool put_back(Run *run, const Entry *entry, GError **error)
+/* Leaves alone a path that someone else has changed since. Of the entry that was `under_way` that cannot be told, if it
+ * is written in place. */
+static bool put_back(Run *run, const Entry *entry, bool under_way, GError **error)
 {
     if (entry->from)
         return move_back(run, entry, error);
@@ -160,10 +166,11 @@ static bool put_back(Run *run, const Entry *entry, GError **error)
     if (!state_read(NULL, entry->path, hashed ? STATE_HASHED : STATE_METADATA, &present, error))
         return false;
     bool in_place = entry->in_place && S_ISREG(present.mode);
-    if (state_same(&present, &entry->before) || !(in_place || is_our_doing(entry, &present)))
+    bool ours = is_our_doing(entry, &present);
+    if (state_same(&present, &entry->before) || !(ours || (in_place && under_way)))
         return true;
-    if (run->crashed && !is_our_doing(entry, &present))
-        keep_displaced(run, entry);
+    if (run->crashed && !ours && !keep_displaced(run, entry, error))
+        return false;
 
     g_auto(Step) step = { run->work, id_of(run), entry->path, NULL, &present, &entry->before, NULL, in_place, -1 };
     g_autoptr(GError) problem = NULL;
@@ -174,10 +181,13 @@ static bool put_back(Run *run, const Entry *entry, GError **error)
 
 static bool put_all_back(Run *run, GError **error)
 {
-    for (; run->reached > 0; run->reached--)
-        if (!(mark(run, run->reached - 1) || store_fail(run->work, error)) ||
-            !put_back(run, entry_at(run, run->reached - 1), error))
+    for (; run->reached > 0; run->reached--) {
+        guint index = run->reached - 1;
+        bool under_way = index == run->record->at;
+        if (!(mark(run, index) || store_fail(run->work, error)) ||
+            !put_back(run, entry_at(run, index), under_way, error))
             return false;
+    }
     return store_sync(run->work, error);
 }
 
