@@ -26,7 +26,8 @@ bool duty_begin(Duty *duty, Run *run, GError **error)
     field_copy(status, duty->plan, "job_id", "command", "started", NULL);
     const char *path = field_text_or(duty->plan, "folder", "");
     duty->folder = job_folder_create(path, status, &duty->control);
-    if (duty->folder < 0)
+    /* A job with no folder is taken never to have run, and what its Finisher would have recorded is thrown away. */
+    if (duty->folder < 0 || (json_object_get(duty->plan, "finisher") && !job_folder_flush(duty->folder)))
         return fail_errno(error, "Cannot record the job in %s", path);
     duty->status = g_steal_pointer(&status);
     /* Without room for the log the command still runs, and its exit status is still kept. */

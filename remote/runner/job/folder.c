@@ -1,5 +1,6 @@
 #include "remote/runner/job/folder.h"
 
+#include "base/text.h"
 #include "remote/runner/job/job.h"
 #include "remote/runner/store/disk.h"
 #include "remote/runner/store/record.h"
@@ -62,6 +63,18 @@ int job_folder_create(const char *path, const json_t *status, int *ret_control)
     }
     *ret_control = g_steal_fd(&control);
     return g_steal_fd(&folder);
+}
+
+bool job_folder_flush(int folder)
+{
+    Flush *flush = flush_new();
+    for (const char *const *name = WORDS(".", "..", "../..", "../../.."); *name; name++) {
+        auto_fd int fd = openat(folder, *name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        flush_add(flush, fd);
+    }
+    bool flushed = flush_run(flush);
+    flush_free(flush);
+    return flushed;
 }
 
 int job_folder_control(int folder)

@@ -28,6 +28,9 @@ int job_folder_create(const char *path, const json_t *status, int *ret_control);
 /* The writing end of the FIFO, if the keeper lives. It reports POLLERR once the keeper has let go. */
 int job_folder_control(int folder);
 
+/* Makes the folder's name, and those above it in the store, outlast a power cut. On failure errno says why. */
+bool job_folder_flush(int folder);
+
 bool job_folder_save(int folder, const json_t *status);
 json_t *job_folder_status(int folder);
 
