@@ -65,6 +65,11 @@ test('with only the site full, neither way of writing harms the original', canMo
   assert.deepEqual(fs.readdirSync(inside('.')).sort(), ['big.log', 'conf', 'linked', 'other-name']);
 });
 
+test('doctor says when the store has no room for backups', canMount, async (t) => {
+  const { world } = await startConfined(t, 'head -c 1500000 /dev/zero >big.log', { storeInside: true });
+  assert.match((await world.jisr(['doctor'])).stdout, /has only \d+ KiB free/);
+});
+
 test('a backup that would fill the disk is refused, and gives back the space that it took', canMount, async (t) => {
   const setUp = 'mkdir videos; for name in a b; do head -c 560000 /dev/urandom >videos/$name; done';
   const { world, chain_id, inside } = await startConfined(t, setUp, { storeInside: true });

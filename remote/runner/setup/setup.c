@@ -104,7 +104,7 @@ static json_t *check_roots(Request *request, GError **error)
 static json_t *check_store(Request *request, GError **error)
 {
     g_autoptr(StoreWork) work = store_open(request->runner->store, &request->deadline, error);
-    if (!work || !store_check_room(work, 0, error))
+    if (!work || !store_check_margin(work, error))
         return NULL;
     json_t *reply = json_object();
     field_set_text(reply, "path", work->path);

@@ -173,20 +173,35 @@ bool store_lock(StoreWork *work, GError **error)
     return wait_for_lock(work, work->open, LOCK_EX, error);
 }
 
-bool store_check_room(const StoreWork *work, guint64 bytes, GError **error)
+/* The bytes that are free, if that is too few for `bytes` more; else -1. */
+static gint64 scarce_room(const StoreWork *work, guint64 bytes)
 {
     struct statvfs disk;
-    if (work->added + bytes <= SMALL_WORK || fstatvfs(work->top, &disk) < 0 || disk.f_blocks == 0)
-        return true;
+    if (fstatvfs(work->top, &disk) < 0 || disk.f_blocks == 0)
+        return -1;
     guint64 room = (guint64)disk.f_bavail * disk.f_frsize;
-    if (room >= bytes + MIN(MARGIN_BYTES, (guint64)disk.f_blocks * disk.f_frsize / 20))
-        return true;
-    return fail(error, JISR_ERROR_BACKUP_FAILED,
-                "The backup needs another %" G_GUINT64_FORMAT
-                " KiB, which would fill the disk of %s (%" G_GUINT64_FORMAT
+    return room >= bytes + MIN(MARGIN_BYTES, (guint64)disk.f_blocks * disk.f_frsize / 20) ? -1 : (gint64)room;
+}
+
+bool store_check_room(const StoreWork *work, guint64 bytes, GError **error)
+{
+    gint64 room = work->added + bytes <= SMALL_WORK ? -1 : scarce_room(work, bytes);
+    return room < 0 ||
+           fail(error, JISR_ERROR_BACKUP_FAILED,
+                "The backup needs another %" G_GUINT64_FORMAT " KiB, which would fill the disk of %s (%" G_GINT64_FORMAT
                 " KiB free). Nothing was changed. Name fewer files, or free some space: file_manage with action "
                 "\"discard\" needs none.",
                 bytes >> 10, work->path, room >> 10);
+}
+
+bool store_check_margin(const StoreWork *work, GError **error)
+{
+    gint64 room = scarce_room(work, SMALL_WORK);
+    return room < 0 ||
+           fail(error, JISR_ERROR_BACKUP_FAILED,
+                "The disk of %s has only %" G_GINT64_FORMAT " KiB free, so any backup over %" G_GUINT64_FORMAT
+                " KiB will be refused. Free some space, or name a folder on another disk in the host's STORE setting.",
+                work->path, room >> 10, SMALL_WORK >> 10);
 }
 
 bool store_sync(StoreWork *work, GError **error)

@@ -39,6 +39,9 @@ bool store_lock(StoreWork *work, GError **error);
 /* Fails unless `bytes` more would leave the disk room to run the site. */
 bool store_check_room(const StoreWork *work, guint64 bytes, GError **error);
 
+/* Fails if the disk has room for small repairs at most. */
+bool store_check_margin(const StoreWork *work, GError **error);
+
 /* Makes all that was written durable. */
 bool store_sync(StoreWork *work, GError **error);
 
