@@ -106,6 +106,27 @@ bool json_has_text(const json_t *array, const char *text)
     return false;
 }
 
+void json_add_text(json_t *array, const char *text)
+{
+    json_array_append_new(array, json_from_bytes(text, strlen(text)));
+}
+
+void json_add_format(json_t *array, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    json_add_text(array, text);
+}
+
+void json_add_once(json_t *array, const char *text)
+{
+    json_auto_t *item = json_from_bytes(text, strlen(text));
+    if (!json_has_text(array, json_string_value(item)))
+        json_array_append(array, item);
+}
+
 json_t *json_decode(const void *bytes, size_t size, GError **error)
 {
     json_error_t why;

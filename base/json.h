@@ -35,6 +35,10 @@ json_t *json_from_bytes(const void *bytes, size_t size);
 json_t *json_from_strv(const char *const *texts);
 GStrv json_to_strv(const json_t *array);
 bool json_has_text(const json_t *array, const char *text);
+/* Each appends a string for display; the last only if the array does not have it. */
+void json_add_text(json_t *array, const char *text);
+void json_add_format(json_t *array, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void json_add_once(json_t *array, const char *text);
 
 /* Compact text of any value. */
 char *json_encode(const json_t *value);

@@ -294,7 +294,7 @@ test('a job is recorded when it ends, with no gateway, and without what others d
   await call('file_manage', { action: 'move', path: path('dir'), to: path('moved') });
   const beside = await run('printf other > d');
   assert.deepEqual(listed(beside), ['changed d']);
-  assert.ok(beside.remark.includes(job.change_id));
+  assert.ok(beside.flags[0].includes(job.change_id));
 
   await world.gateway.stop('SIGKILL');
   writeFileSync(go, '');
@@ -318,6 +318,42 @@ test('a file that a job and a tool both changed goes back through both, in eithe
     await call('change_undo', { to: job.change_id });
     assert.equal(read('f'), 'first');
   }
+});
+
+test('a file that a job changed both before and after others goes back through all of them', async () => {
+  const { run, call, read, path } = await site({ f: 'first' });
+  const go = join(world.dir, 'three');
+  const job = await run(`printf job > f; until [ -e ${go} ]; do sleep 0.05; done; printf again > f`, {
+    background: true,
+  });
+  await waitFor('the write', () => read('f') === 'job');
+  await call('file_write', { path: path('f'), content: 'tool' });
+  await run('printf other > f');
+  writeFileSync(go, '');
+  await recorded(job);
+  await call('change_undo', { to: job.change_id });
+  assert.equal(read('f'), 'first');
+});
+
+test('files that a job was replacing just as another command ended come back when the job is undone', async () => {
+  const { root, run, undo, read, path, listed } = await site({ gone: 'old', emptied: 'old', 'dist/app.js': 'old' });
+  const tree = describeTree(root);
+  const until = (file) => `until [ -e ${file} ]; do sleep 0.05; done`;
+  const go = join(world.dir, 'four');
+  const replace = `rm -r gone dist; : > emptied; touch halfway; ${until(go)}; mkdir dist; echo new | tee gone emptied dist/app.js`;
+  const job = await run(`${until('begun')}; ${replace}`, { background: true });
+  const other = await run(`touch begun; ${until('halfway')}`);
+  assert.ok(listed(other).includes('deleted gone'));
+  writeFileSync(go, '');
+  const change = await recorded(job);
+  assert.deepEqual(listed(change), ['changed dist/app.js', 'changed emptied', 'changed gone']);
+  assert.ok(change.flags[0].includes(other.change_id));
+
+  await undo(job);
+  assert.deepEqual(['gone', 'emptied', 'dist/app.js'].map(read), ['old', 'old', 'old']);
+  assert.ok(existsSync(path('begun')));
+  await undo(other);
+  assert.deepEqual(describeTree(root), tree);
 });
 
 test('commands sent together take turns, and one history undoes them with the file tools', async () => {

@@ -116,7 +116,7 @@ json_t *change_run(Call *call, const ChangeCommand *command, GError **error)
                          "kept. Do not run it again; call change_read, which tries once more.",
                          (int)field_int(result, "exit_code", -1), why);
     }
-    field_copy(result, after, "files", "files_omitted", "flags", "unsaved", "remark", NULL);
+    field_copy(result, after, "files", "files_omitted", "flags", "unsaved", NULL);
     if (json_object_get(after, "fence") && was_refused(result))
         explain(result, json_object_get(after, "fence"));
     json_object_del(result, "after");

@@ -25,7 +25,7 @@ typedef struct {
     JobTerms terms;      /* a timeout of 0 is the default */
 } ChangeCommand;
 
-/* Returns what exec_result does, with "files", and "flags", "unsaved", "remark" and "sandbox" where there is something
+/* Returns what exec_result does, with "files", and "flags", "unsaved" and "sandbox" where there is something
  * to say. If the command goes on, it has "job_id" instead, and the change is recorded when the job ends. */
 json_t *change_run(Call *call, const ChangeCommand *command, GError **error);
 

@@ -9,7 +9,8 @@ typedef struct {
     const Record *record; /* the pending one */
     const Manifest *before;
     GHashTable *entries; /* of Entry, by path; some may turn out not to differ */
-    json_t *beside;      /* the ids of other commands that ran on the same paths meanwhile */
+    json_t *beside;      /* the ids of other commands that may have been given some of this one's work, or it theirs */
+    json_t *covers;      /* the ids of changes to a path that this command changed both before and after them */
     json_t *flags;
     gint64 effective; /* the time by which an undo of several changes orders this one */
 } Changes;

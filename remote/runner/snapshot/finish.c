@@ -15,10 +15,11 @@
 /* Volatile folders are not entered, so those that look untouched are named too, up to this many. */
 #define UNTOUCHED_NAMED_MAX 20
 #define UNSAVED_SHOWN_MAX 20
+#define LOST_FLAGGED_MAX 20
 
 typedef struct {
     Changes changes;
-    bool shared; /* another command's snapshot may come to need the new content */
+    json_t *running; /* the ids of other commands on the same paths, whose records may come to need the new content */
     json_t *left, *unsaved;
     unsigned untouched;
 } Finish;
@@ -27,7 +28,9 @@ static void finish_clear(Finish *finish)
 {
     g_hash_table_unref(finish->changes.entries);
     json_decref(finish->changes.beside);
+    json_decref(finish->changes.covers);
     json_decref(finish->changes.flags);
+    json_decref(finish->running);
     json_decref(finish->left);
     json_decref(finish->unsaved);
 }
@@ -67,7 +70,7 @@ static void read_again(Finish *finish, const Item *item)
 {
     Changes *changes = &finish->changes;
     Entry *entry = changes_entry(changes, item->path);
-    bool keep = finish->shared || item->stamp.size <= KEPT_BYTES_MAX;
+    bool keep = json_array_size(finish->running) > 0 || item->stamp.size <= KEPT_BYTES_MAX;
     for (int depth = keep ? STATE_SAVED : STATE_HASHED; depth >= STATE_METADATA; depth--)
         if (state_read(changes->work, item->path, depth, &entry->after, NULL))
             return;
@@ -93,7 +96,7 @@ static void compare(Finish *finish, const Item *before, const Item *after)
     if (!before && after && joins_repository(finish, after))
         return;
     bool replaced = before && (!after || ((before->stamp.mode ^ after->stamp.mode) & S_IFMT));
-    bool touched = !before || !after || memcmp(&before->stamp, &after->stamp, sizeof(Stamp)) != 0;
+    bool touched = !before || !after || !stamp_same(&before->stamp, &after->stamp);
     if (before && before->class == CLASS_SAVED ? before != after : after && after->class == CLASS_SAVED)
         read_again(finish, after ?: before);
     else if (replaced && before->class == CLASS_VOLATILE && S_ISDIR(before->stamp.mode))
@@ -141,13 +144,22 @@ static void flag_if_lost(Finish *finish, const Entry *entry)
 {
     const Changes *changes = &finish->changes;
     if (!*entry->before.digest.hex || state_same_content(&entry->before, &entry->after) ||
-        json_array_size(changes->flags) >= UNSAVED_SHOWN_MAX ||
+        json_array_size(changes->flags) >= LOST_FLAGGED_MAX ||
         faccessat(changes->work->blobs, entry->before.digest.hex, F_OK, 0) == 0)
         return;
     g_autofree char *name = report_name(changes->view, entry->path);
-    g_autofree char *text =
-        g_strdup_printf("%s cannot be restored: its saved content was removed from the store", name);
-    json_array_append_new(changes->flags, json_from_bytes(text, strlen(text)));
+    json_add_format(changes->flags, "%s cannot be restored: its saved content was removed from the store", name);
+}
+
+static void flag_overlap(Changes *changes)
+{
+    g_auto(GStrv) beside = json_to_strv(changes->beside);
+    g_autofree char *ids = g_strjoinv(", ", beside);
+    if (*ids)
+        json_add_format(changes->flags,
+                        "it ran beside %s on the same paths, and what changed while both ran is recorded for the one "
+                        "that ended first; undo them together, or keep commands apart with `paths`",
+                        ids);
 }
 
 static void fill(Record *record, Finish *finish)
@@ -165,13 +177,16 @@ static void fill(Record *record, Finish *finish)
     g_ptr_array_sort(record->entries, by_path);
     json_object_del(record->facts, "pending");
     field_set_int(record->facts, "effective", finish->changes.effective);
+    if (record->entries->len)
+        json_array_extend(finish->changes.beside, finish->running);
+    flag_overlap(&finish->changes);
     const struct {
         const char *key;
         json_t *list;
     } lists[] = { { "left", finish->left },
                   { "unsaved", finish->unsaved },
                   { "flags", finish->changes.flags },
-                  { "beside", record->entries->len ? finish->changes.beside : NULL } };
+                  { "covers", finish->changes.covers } };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         if (json_array_size(lists[i].list))
             json_object_set(record->facts, lists[i].key, lists[i].list);
@@ -188,15 +203,15 @@ static bool complete(Runner *runner, StoreWork *work, Record *record, GError **e
     g_autoptr(View) view = view_open(runner->rules, error);
     g_auto(Finish) finish = {
         { work, view, record, before, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)entry_free),
-          json_array(), json_array() },
+          json_array(), json_array(), json_array() },
+        .running = json_array(),
         .left = json_array(),
         .unsaved = json_array(),
     };
     json_auto_t *claims = claims_list(work, json_object_get(record->facts, "reach"));
     FOR_JSON(claim, claims)
         if (!field_is(claim, "change_id", id))
-            json_array_append(finish.changes.beside, json_object_get(claim, "change_id"));
-    finish.shared = json_array_size(finish.changes.beside) > 0;
+            json_array_append(finish.running, json_object_get(claim, "change_id"));
     if (!view || !compare_all(&finish, runner, error) || !changes_subtract_others(&finish.changes, error))
         return false;
     changes_hide_copies(&finish.changes);
@@ -219,13 +234,6 @@ static json_t *report(const View *view, const Record *record)
     json_array_extend(flags, json_object_get(reply, "flags"));
     if (json_array_size(flags))
         json_object_set(reply, "flags", flags);
-    g_auto(GStrv) beside = json_to_strv(json_object_get(record->facts, "beside"));
-    g_autofree char *ids = g_strjoinv(", ", beside);
-    if (*ids)
-        field_set_format(reply, "remark",
-                         "The command of %s was running on the same paths, so some of these changes may be its work. "
-                         "`paths` keeps commands apart.",
-                         ids);
     return reply;
 }
 

@@ -9,27 +9,11 @@
 #define MAGIC "jisr-m1"
 #define ITEM_TEXTS 4
 #define WRITE_CHUNK ((size_t)1 << 20)
-#define NANOSECONDS 1000000000
 
 typedef struct {
     char magic[8];
     guint64 count;
 } Header;
-
-Stamp stamp_of(const struct stat *status)
-{
-    return (Stamp){
-        .device = status->st_dev,
-        .inode = status->st_ino,
-        .size = S_ISREG(status->st_mode) ? (guint64)status->st_size : status->st_rdev,
-        .changed = (gint64)((guint64)status->st_ctim.tv_sec * NANOSECONDS + status->st_ctim.tv_nsec),
-        .modified = (gint64)((guint64)status->st_mtim.tv_sec * NANOSECONDS + status->st_mtim.tv_nsec),
-        .mode = status->st_mode,
-        .uid = status->st_uid,
-        .gid = status->st_gid,
-        .links = status->st_nlink,
-    };
-}
 
 Item *item_new(const char *path, const Stamp *stamp, Verdict verdict, const State *state)
 {
@@ -83,7 +67,7 @@ void item_state(const Item *item, State *state)
 
 bool item_is_current(const Item *item, const Stamp *stamp)
 {
-    return item && item->settled && memcmp(&item->stamp, stamp, sizeof *stamp) == 0;
+    return item && item->settled && stamp_same(&item->stamp, stamp);
 }
 
 Manifest *manifest_new(void)

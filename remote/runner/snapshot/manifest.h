@@ -2,22 +2,14 @@
  * It is kept among the store's pins, where the hashes that it spells out keep their blobs alive. */
 #pragma once
 #include "remote/runner/snapshot/classes.h"
+#include "remote/runner/store/stamp.h"
 #include "remote/runner/store/state.h"
-
-/* If all this is as it was, so is the entry: no call can alter a file and leave its change time. */
-typedef struct {
-    guint64 device, inode, size;
-    gint64 changed, modified; /* nanoseconds */
-    guint32 mode, uid, gid, links;
-} Stamp;
-
-Stamp stamp_of(const struct stat *status);
 
 typedef struct {
     guint32 length;
     guint8 class; /* a PathClass */
     bool read;    /* its state is here; for a saved file, its content is in the store too */
-    bool settled; /* it was read so long after its last change that another would have changed the stamp */
+    bool settled; /* see stamp_is_settled */
     Stamp stamp;
     char gap; /* parts the hash from bytes that could pass for more digits */
     Digest digest;

@@ -11,8 +11,13 @@ typedef struct {
     Record *record;
 } Other;
 
-/* For a path that the command changed first: what the others found there, and what they left. */
-typedef GHashTable Interludes;
+/* Both tables go from an entry of the command's to an Entry that tells what the others found there and what they left.
+ */
+typedef struct {
+    Changes *changes;
+    GHashTable *interludes; /* paths that the command changed first */
+    GHashTable *gaps;       /* paths that were missing or empty when another command ended, and not when it began */
+} Subtraction;
 
 static void other_clear(void *other)
 {
@@ -93,33 +98,84 @@ static void follow_move(Changes *changes, const Entry *move)
     }
 }
 
-static void subtract(Changes *changes, const Record *record, Interludes *interludes)
+static bool holds_nothing(const State *state)
 {
-    bool began_earlier = field_int(record->facts, "at", 0) < field_int(changes->record->facts, "at", 0);
+    return !state->mode || (S_ISREG(state->mode) && state->size == 0);
+}
+
+static void subtract_entry(Subtraction *subtraction, const Record *record, const Entry *theirs, bool began_earlier)
+{
+    Changes *changes = subtraction->changes;
+    Entry *ours = state_same(&theirs->before, &theirs->after) ? NULL : watched(changes, theirs->path);
+    if (!ours)
+        return;
+    const char *id = field_text_or(record->facts, "change_id", "");
+    bool command = field_flag(record->facts, "command");
+    if (command)
+        json_add_once(changes->beside, id);
+    g_hash_table_remove(subtraction->gaps, ours);
+    Entry *interlude = g_hash_table_lookup(subtraction->interludes, ours);
+    bool follows = state_same(&theirs->before, &ours->before);
+    if (!interlude && (follows || began_earlier)) {
+        if (command && follows && theirs->before.mode && holds_nothing(&theirs->after))
+            g_hash_table_insert(subtraction->gaps, ours, entry_new(ours->path, &ours->before, &theirs->after));
+        rebase(changes, ours, &theirs->after);
+    } else if (interlude) {
+        state_assign(&interlude->after, &theirs->after);
+        json_add_once(changes->covers, id);
+    } else if (!state_same(&theirs->after, &ours->before)) {
+        g_hash_table_insert(subtraction->interludes, ours, entry_new(ours->path, &theirs->before, &theirs->after));
+        json_add_once(changes->covers, id);
+    }
+}
+
+static void subtract(Subtraction *subtraction, const Record *record)
+{
+    bool began_earlier = field_int(record->facts, "at", 0) < field_int(subtraction->changes->record->facts, "at", 0);
+    /* File times are coarse, so a change that the snapshot already holds can seem to have come after it. */
+    if (began_earlier && !field_flag(record->facts, "command"))
+        return;
     for (guint i = 0; i < record->entries->len; i++) {
         const Entry *theirs = record->entries->pdata[i];
         if (theirs->from)
-            follow_move(changes, theirs);
-        Entry *ours =
-            theirs->from || state_same(&theirs->before, &theirs->after) ? NULL : watched(changes, theirs->path);
-        Entry *interlude = ours ? g_hash_table_lookup(interludes, ours) : NULL;
-        if (interlude)
-            state_assign(&interlude->after, &theirs->after);
-        else if (ours && (began_earlier || state_same(&theirs->before, &ours->before)))
-            rebase(changes, ours, &theirs->after);
-        else if (ours && !state_same(&theirs->after, &ours->before))
-            g_hash_table_insert(interludes, ours, entry_new(theirs->path, &theirs->before, &theirs->after));
+            follow_move(subtraction->changes, theirs);
+        else
+            subtract_entry(subtraction, record, theirs, began_earlier);
     }
+}
+
+/* Where the others had the last word, the command's change ends where theirs began, and so is the earlier one. */
+static void close_interlude(void *key, void *value, void *data)
+{
+    Entry *ours = key;
+    const Entry *interlude = value;
+    Changes *changes = data;
+    if (!state_same(&ours->after, &interlude->after))
+        return;
+    changes->effective = field_int(changes->record->facts, "at", 0);
+    Digest digest = ours->after.digest;
+    state_assign(&ours->after, &interlude->before);
+    if (S_ISREG(ours->after.mode) && !*ours->after.digest.hex)
+        ours->after.digest = digest;
+}
+
+/* The other command may have ended just as this one was replacing the file. If this one filled the gap, its undo must
+ * bring back the old file, and not the gap. */
+static void close_gap(void *key, void *value, G_GNUC_UNUSED void *data)
+{
+    Entry *ours = key;
+    const Entry *gap = value;
+    if (!state_same(&ours->after, &gap->after))
+        state_assign(&ours->before, &gap->before);
 }
 
 bool changes_subtract_others(Changes *changes, GError **error)
 {
     StoreWork *work = changes->work;
-    const json_t *facts = changes->record->facts;
     auto_fd int journals = openat(work->top, "journals", O_PATH | O_DIRECTORY | O_CLOEXEC);
     g_auto(GStrv) gateways = journals < 0 ? NULL : disk_list(journals, ".");
     struct stat begun;
-    if (!gateways || fstatat(work->journal, field_text(facts, "change_id"), &begun, 0) < 0)
+    if (!gateways || fstatat(work->journal, field_text(changes->record->facts, "change_id"), &begun, 0) < 0)
         return store_fail(work, error);
     g_autoptr(GArray) others = g_array_new(false, false, sizeof(Other));
     g_array_set_clear_func(others, other_clear);
@@ -128,21 +184,11 @@ bool changes_subtract_others(Changes *changes, GError **error)
     g_array_sort(others, oldest_first);
 
     g_autoptr(GHashTable) interludes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)entry_free);
+    g_autoptr(GHashTable) gaps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)entry_free);
     for (guint i = 0; i < others->len; i++)
-        subtract(changes, g_array_index(others, Other, i).record, interludes);
+        subtract(&(Subtraction){ changes, interludes, gaps }, g_array_index(others, Other, i).record);
     changes->effective = clock_now();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, interludes);
-    for (void *key, *value; g_hash_table_iter_next(&each, &key, &value);) {
-        Entry *ours = key;
-        const Entry *interlude = value;
-        if (!state_same(&ours->after, &interlude->after))
-            continue;
-        changes->effective = field_int(facts, "at", 0);
-        Digest digest = ours->after.digest;
-        state_assign(&ours->after, &interlude->before);
-        if (S_ISREG(ours->after.mode) && !*ours->after.digest.hex)
-            ours->after.digest = digest;
-    }
+    g_hash_table_foreach(interludes, close_interlude, changes);
+    g_hash_table_foreach(gaps, close_gap, NULL);
     return true;
 }

@@ -14,8 +14,6 @@
 #define CACHE_KEY_LENGTH 32
 #define CACHE_IDLE_SECONDS (7 * 86400)
 #define CACHES_KEPT 16
-/* The coarsest change times in use are two seconds apart. */
-#define SETTLE_NANOSECONDS ((gint64)2100 * 1000 * 1000)
 #define TURN_POLL_MICROSECONDS 20000
 /* A call keeps this much of its time for what follows the wait or the saving. */
 #define RESERVED_SECONDS 8
@@ -67,7 +65,7 @@ static void drop_old_caches(int folder)
 typedef struct {
     StoreWork *work;
     Manifest *manifest;
-    gint64 settled_before;
+    gint64 scanned; /* when the scan began */
     bool plundered; /* the store lacks blobs that the cache names */
 } Saving;
 
@@ -125,7 +123,7 @@ static bool save_item(Saving *saving, void **slot, GError **error)
         return false;
     Item *item =
         item_new(listed->path, &listed->stamp, (Verdict){ listed->class, item_why(listed) }, saved ? &state : NULL);
-    item->settled = listed->stamp.changed < saving->settled_before;
+    item->settled = stamp_is_settled(&listed->stamp, saving->scanned);
     g_ptr_array_add(saving->manifest->owned, item);
     *slot = item;
     return true;
@@ -147,9 +145,9 @@ static bool save_items(Saving *saving, guint *ret_count, GError **error)
 static bool save_tree(const Scan *scan, StoreWork *work, int folder, const char *cache, Manifest **ret_manifest,
                       GError **error)
 {
-    gint64 settled_before = g_get_real_time() * 1000 - SETTLE_NANOSECONDS;
+    gint64 scanned = clock_now();
     Manifest *manifest = *ret_manifest = scan_tree(scan, error);
-    Saving saving = { work, manifest, settled_before, manifest && is_plundered(work, manifest) };
+    Saving saving = { work, manifest, scanned, manifest && is_plundered(work, manifest) };
     if (!manifest || !check_room(&saving, error))
         return false;
     guint fresh = 0;

@@ -19,7 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 /* For a command that never started: the change did not happen. */
 void snapshot_abandon(Runner *runner, const char *change_id);
 
-/* Returns report_files's fields, with "unsaved" (volatile and protected paths that were seen to change) and "remark".
+/* Returns report_files's fields, with "unsaved" (volatile and protected paths that were seen to change).
  * It may be called again, also by another process, and then only reports. */
 json_t *snapshot_finish(Runner *runner, const char *change_id, GError **error);
 

@@ -6,9 +6,11 @@
  *   at N.                                                        how far a file change has come, if that matters
  *
  * A state is empty, or "MODE UID GID SIZE INODE SHA256 TARGET XATTRS". Every hash that a record spells out, in its
- * facts too, keeps that blob alive: that is how row images and dumps are journalled. Facts with a meaning here:
- * "chain_id"; "pending" (the after states are not known yet); "undoes"; "left" ([{path, why}]: changed but not saved).
- */
+ * facts too, keeps that blob alive: that is how row images and dumps are journalled.
+ *
+ * The facts that the runner acts on: "chain_id"; "at" (when it began); "pending" (the after states are not known yet);
+ * "backup" (a checkpoint); "undo" and "undoes"; "checked" (see write/apply.c); "left" ([{path, why}]: changed but not
+ * saved); and for a "command", "effective" and "covers" (see snapshot/changes.h). */
 #pragma once
 #include "remote/runner/op.h"
 #include "remote/runner/store/state.h"

@@ -18,13 +18,14 @@ Transaction *transaction_begin(Request *request, GError **error)
 
     g_autoptr(Transaction) transaction = g_new0(Transaction, 1);
     transaction->request = request;
-    transaction->record = record_new(permit);
     transaction->reply = json_object();
     transaction->view = view_open(request->runner->rules, error);
     StoreWork *work = transaction->work = transaction->view ? store_open(store, &request->deadline, error) : NULL;
     if (!work || !store_lock(work, error) || !apply_recover(work, error) ||
         !(permit->dry_run || record_check_unused(work, permit->change_id, error)))
         return NULL;
+    /* Under the lock, so that its time places it before or after each command's snapshot. */
+    transaction->record = record_new(permit);
     return g_steal_pointer(&transaction);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     GPtrArray *skip;
     GPtrArray *unsaved; /* paths that the changes altered without saving them */
     GHashTable *kept;   /* folders that stay for what they hold */
+    GHashTable *covers; /* for an Entry: the ids of changes that fell within the command which it takes back */
     GPtrArray *conflicts;
     json_t *left;
     bool several;
@@ -37,6 +38,7 @@ static void plan_clear(Plan *plan)
     g_ptr_array_unref(plan->skip);
     g_ptr_array_unref(plan->unsaved);
     g_hash_table_unref(plan->kept);
+    g_hash_table_unref(plan->covers);
     g_ptr_array_unref(plan->conflicts);
     json_decref(plan->left);
 }
@@ -226,7 +228,7 @@ static bool reverse_move(Plan *plan, const Entry *done, GError **error)
     return true;
 }
 
-static bool reverse_entry(Plan *plan, const Entry *done, bool regardless, GError **error)
+static bool reverse_entry(Plan *plan, const Record *record, const Entry *done, GError **error)
 {
     Entry *entry = g_hash_table_lookup(last_stretch(plan)->entries, done->path);
     if (!entry) {
@@ -241,10 +243,12 @@ static bool reverse_entry(Plan *plan, const Entry *done, bool regardless, GError
     }
     if (state_same(&entry->after, &done->before))
         return true;
-    if (!regardless && !state_same(&entry->after, &done->after)) {
-        add_conflict(plan, done->path);
+    if (!field_flag(record->facts, "backup") && !state_same(&entry->after, &done->after)) {
+        if (!json_has_text(g_hash_table_lookup(plan->covers, entry), field_text_or(record->facts, "change_id", "")))
+            add_conflict(plan, done->path);
         return true;
     }
+    g_hash_table_insert(plan->covers, entry, json_incref(json_object_get(record->facts, "covers")));
     Content content = { entry->after.digest, entry->after.size };
     state_assign(&entry->after, &done->before);
     if (S_ISREG(done->before.mode) && !*done->before.digest.hex) {
@@ -278,8 +282,7 @@ static bool reverse_record(Plan *plan, const Record *record, GError **error)
             continue;
         if (!deadline_check(plan->transaction->work->deadline, error) ||
             !check_allowed(plan, record, done->path, error) || !check_allowed(plan, record, done->from, error) ||
-            !(done->from ? reverse_move(plan, done, error)
-                         : reverse_entry(plan, done, field_flag(record->facts, "backup"), error)))
+            !(done->from ? reverse_move(plan, done, error) : reverse_entry(plan, record, done, error)))
             return false;
     }
     return true;
@@ -341,6 +344,7 @@ bool undo_plan(Transaction *transaction, const json_t *changes, const json_t *sk
         .skip = g_ptr_array_new_with_free_func(g_free),
         .unsaved = g_ptr_array_new_with_free_func(g_free),
         .kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .covers = g_hash_table_new_full(NULL, NULL, NULL, json_release),
         .conflicts = g_ptr_array_new_with_free_func(g_free),
         .left = json_array(),
         .several = json_array_size(changes) > 1,
