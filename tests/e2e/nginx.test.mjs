@@ -1,7 +1,7 @@
 // Real nginx, with a scratch folder laid over /etc/nginx in the target's own mount namespace.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { behind, needsAll, needsBox, startBoxedWorld } from '../support/box.mjs';
 import { findProgram, isRoot, needsPrograms, onlyIf } from '../support/needs.mjs';
@@ -158,6 +158,26 @@ for (const [account, start, needs] of [
         (await world.call('file_write', { chain_id, path: 'other.inc', content: '{' })).validated,
         undefined,
       );
+      await world.call('change_undo', { chain_id, change_id });
+    });
+
+    test('includes are followed through a linked folder, also one that appears after a quiet time', async () => {
+      const { change_id } = await world.call('file_edit', edit('root', `include ${world.path('*/live/*.inc')}; root`));
+      const quiet = (path) => Date.now() - statSync(path).ctimeMs > 2200;
+      await waitFor('a quiet time', () => quiet(outside('sites-available/shop')));
+      assert.equal(
+        (await world.call('file_write', { chain_id, path: '/etc/nginx/notes', content: '' })).validated,
+        undefined,
+      );
+
+      world.write('one/release/outer.inc', `include ${world.path('one/release/nested')};\n`);
+      world.write('one/release/nested', 'gzip on;\n');
+      symlinkSync('release', world.path('one/live'));
+      await world.refused('check_failed', 'file_write', {
+        chain_id,
+        path: 'one/release/nested',
+        content: 'gzip maybe;\n',
+      });
       await world.call('change_undo', { chain_id, change_id });
     });
 

@@ -23,7 +23,7 @@ static char *configuration_of(Scene *scene, const json_t *unit, const char **ret
     const char *id = field_text(unit, "Id");
     if (is_unit(unit, WORDS("nginx.service"))) {
         *ret_kind = "nginx";
-        return file_resolve(scene_nginx(scene)->main);
+        return file_resolve(nginx_main(scene));
     }
     if (is_unit(unit, WORDS("ssh.s*", "sshd.s*"))) {
         *ret_kind = "sshd";

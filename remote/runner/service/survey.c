@@ -76,8 +76,8 @@ static json_t *nginx_sites(const Request *request, GError **error)
     g_autoptr(View) view = view_open(request->runner->rules, error);
     if (!view)
         return NULL;
-    g_auto(Scene) scene = { request->runner, view, &request->deadline };
-    const NginxConfig *config = scene_nginx(&scene);
+    g_autoptr(NginxConfig) config =
+        nginx_config_read(view, nginx_main(&(Scene){ request->runner, view, &request->deadline }));
     if (g_hash_table_size(config->files) == 0)
         return fail_null(error, JISR_ERROR_UNSUPPORTED,
                          "%s cannot be read, so nginx may not be installed. On Debian it comes with the package nginx.",

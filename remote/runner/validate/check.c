@@ -61,7 +61,7 @@ Verdict check_path(Scene *scene, const char *kind, const char *path)
 static char *find_usual(Scene *scene, const char *kind, GError **error)
 {
     if (g_str_equal(kind, "nginx")) {
-        const char *main = scene_nginx(scene)->main;
+        const char *main = nginx_main(scene);
         return g_file_test(main, G_FILE_TEST_EXISTS)
                    ? g_strdup(main)
                    : fail_null(

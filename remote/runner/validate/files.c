@@ -9,7 +9,8 @@
 
 static void add_matches(GPtrArray *found, const char *folder, const char *part)
 {
-    g_auto(GStrv) names = disk_list(AT_FDCWD, folder);
+    auto_fd int followed = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_auto(GStrv) names = followed < 0 ? NULL : disk_list(followed, ".");
     for (char **name = names; name && *name && found->len < MATCHES_MAX; name++)
         if (fnmatch(part, *name, FNM_PERIOD) == 0)
             g_ptr_array_add(found, g_build_filename(folder, *name, NULL));
@@ -20,7 +21,7 @@ GStrv files_matching(const char *pattern)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_null_terminated(1, NULL, true);
     struct stat status;
-    if (strpbrk(pattern, "*?[")) {
+    if (strpbrk(pattern, WILDCARDS)) {
         g_autofree char *above = g_path_get_dirname(pattern);
         g_autofree char *part = g_path_get_basename(pattern);
         g_auto(GStrv) folders = files_matching(above);

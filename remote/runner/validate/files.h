@@ -3,6 +3,8 @@
 #pragma once
 #include "remote/runner/access/rules.h"
 
+#define WILDCARDS "*?["
+
 /* The paths that a pattern names, in order. One without a wildcard names itself, if that exists. */
 GStrv files_matching(const char *pattern);
 

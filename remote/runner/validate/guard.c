@@ -129,8 +129,9 @@ static bool check_entry(Guard *guard, const Entry *entry, GError **error)
             return false;
         }
     }
-    if (entry->new_bytes && path_matches(entry->path, WORDS("*/nginx/sites-available/*")) &&
-        !nginx_config_needs(scene_nginx(&guard->scene), entry->path))
+    bool is_site = entry->new_bytes && path_matches(entry->path, WORDS("*/nginx/sites-available/*"));
+    g_autofree char *main = is_site ? whole_of_nginx(&guard->scene, entry->path) : NULL;
+    if (is_site && !main)
         report(guard, false, entry->path, " is not loaded by this host's nginx. It is checked when it is enabled.");
     return true;
 }

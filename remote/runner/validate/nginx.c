@@ -13,7 +13,7 @@
 #define STOPPED "\\[emerg\\].* (open|mkdir|chown|bind|socket)\\(.* failed"
 #define OPTION "--conf-path="
 
-static char *ask_for_main(Scene *scene)
+static char *ask_for_main(const Scene *scene)
 {
     g_auto(Outcome) outcome = { 0 };
     Deadline deadline = command_patience(scene->deadline, ASK_MILLISECONDS);
@@ -30,7 +30,7 @@ static char *ask_for_main(Scene *scene)
 }
 
 /* Every write asks, so the answer is kept for as long as PATH leads to the same program. */
-static const char *find_main(Scene *scene)
+const char *nginx_main(const Scene *scene)
 {
     static GMutex mutex;
     static const char *known_program, *known_main;
@@ -48,14 +48,9 @@ static const char *find_main(Scene *scene)
     return known_main;
 }
 
-const NginxConfig *scene_nginx(Scene *scene)
-{
-    return scene->nginx = scene->nginx ?: nginx_config_read(scene->view, find_main(scene));
-}
-
 char *whole_of_nginx(Scene *scene, const char *path)
 {
-    const NginxConfig *config = scene_nginx(scene);
+    const NginxConfig *config = scene->nginx = scene->nginx ?: nginx_config_recall(scene->view, nginx_main(scene));
     return g_hash_table_size(config->files) > 0 && nginx_config_needs(config, path) ? g_strdup(config->main) : NULL;
 }
 

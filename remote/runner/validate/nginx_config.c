@@ -1,5 +1,6 @@
 #include "remote/runner/validate/nginx_config.h"
 
+#include "remote/runner/store/stamp.h"
 #include "remote/runner/validate/files.h"
 #include "remote/runner/validate/validator.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     const View *view;
     char *folder; /* where relative paths start */
     GHashTable *needed;
+    gint64 began;
     unsigned depth, reads;
 } Loader;
 
@@ -69,6 +71,30 @@ static char read_statement(Cursor *cursor, GStrv *ret_words)
     return *cursor->at ? advance(cursor) : (char)0;
 }
 
+static Stamp stamp_now(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? stamp_of(&status) : (Stamp){ 0 };
+}
+
+/* Before anything is read or listed, so that a change in between is noticed the next time. */
+static void add_stamps(Loader *loader, const char *pattern)
+{
+    NginxConfig *config = loader->config;
+    if (g_hash_table_contains(config->stamps, pattern))
+        return;
+    Stamp stamp = stamp_now(pattern);
+    g_hash_table_insert(config->stamps, g_strdup(pattern), g_memdup2(&stamp, sizeof stamp));
+    config->settled &= stamp_is_settled(&stamp, loader->began);
+    if (!strpbrk(pattern, WILDCARDS))
+        return;
+    g_autofree char *above = g_path_get_dirname(pattern);
+    add_stamps(loader, above);
+    g_auto(GStrv) folders = files_matching(above);
+    for (char **folder = folders; *folder; folder++)
+        add_stamps(loader, *folder);
+}
+
 /* A path counts as it is named, as it lies in its real folder, and as what it leads to. */
 static void need(Loader *loader, const char *path)
 {
@@ -77,10 +103,11 @@ static void need(Loader *loader, const char *path)
     g_autofree char *above = g_path_get_dirname(path);
     g_autofree char *folder = file_resolve(above);
     g_autofree char *name = g_path_get_basename(path);
-    GPtrArray *needs = loader->config->needs;
-    g_ptr_array_add(needs, g_strdup(path));
-    g_ptr_array_add(needs, g_build_filename(folder, name, NULL));
-    g_ptr_array_add(needs, file_resolve(path));
+    char *forms[] = { g_strdup(path), g_build_filename(folder, name, NULL), file_resolve(path) };
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+        g_ptr_array_add(loader->config->needs, forms[i]);
+        add_stamps(loader, forms[i]);
+    }
 }
 
 static void load_file(Loader *loader, const char *path, const Directive *parent, bool hidden);
@@ -161,29 +188,58 @@ static void load_file(Loader *loader, const char *path, const Directive *parent,
 
 NginxConfig *nginx_config_read(const View *view, const char *main)
 {
-    NginxConfig *config = g_new(NginxConfig, 1);
-    *config = (NginxConfig){ g_strdup(main), g_ptr_array_new_with_free_func(directive_free),
+    NginxConfig *config = g_atomic_rc_box_new(NginxConfig);
+    *config = (NginxConfig){ g_strdup(main),
+                             g_ptr_array_new_with_free_func(directive_free),
                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                             g_ptr_array_new_with_free_func(g_free) };
+                             g_ptr_array_new_with_free_func(g_free),
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                             .settled = true };
     g_autofree char *folder = g_path_get_dirname(main);
     g_autoptr(GHashTable) needed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    load_file(&(Loader){ config, view, folder, needed }, main, NULL, false);
+    load_file(&(Loader){ config, view, folder, needed, clock_now() }, main, NULL, false);
     return config;
 }
 
-void nginx_config_free(NginxConfig *config)
+static void config_clear(void *data)
 {
+    NginxConfig *config = data;
     g_free(config->main);
     g_ptr_array_unref(config->directives);
     g_hash_table_unref(config->files);
     g_ptr_array_unref(config->needs);
-    g_free(config);
+    g_hash_table_unref(config->stamps);
+}
+
+void nginx_config_release(NginxConfig *config)
+{
+    g_atomic_rc_box_release_full(config, config_clear);
+}
+
+static gboolean has_changed(void *path, void *stamp, G_GNUC_UNUSED void *data)
+{
+    Stamp now = stamp_now(path);
+    return !stamp_same(&now, stamp);
+}
+
+NginxConfig *nginx_config_recall(const View *view, const char *main)
+{
+    static GMutex mutex;
+    static NginxConfig *known;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&mutex);
+    if (!known || !known->settled || !g_str_equal(known->main, main) ||
+        g_hash_table_find(known->stamps, has_changed, NULL)) {
+        g_clear_pointer(&known, nginx_config_release);
+        known = nginx_config_read(view, main);
+        g_ptr_array_set_size(known->directives, 0);
+    }
+    return g_atomic_rc_box_acquire(known);
 }
 
 /* Whether `path` matches the pattern, or as many of its folders as `path` is deep. */
 static bool leads_to(const char *path, const char *pattern)
 {
-    if (strncmp(path, pattern, MIN(strlen(path), strcspn(pattern, "*?[\\"))) != 0)
+    if (strncmp(path, pattern, MIN(strlen(path), strcspn(pattern, WILDCARDS "\\"))) != 0)
         return false;
     const char *end = pattern;
     for (const char *slash = path; slash && *end; slash = strchr(slash + 1, '/'))

@@ -16,13 +16,17 @@ typedef struct {
     GPtrArray *directives; /* in order; without the rows of map, geo and types */
     GHashTable *files;     /* the physical paths that were read */
     GPtrArray *needs;      /* patterns for the paths whose change could break it */
+    GHashTable *stamps;    /* of those paths, and of the folders that the patterns list */
+    bool settled;          /* so are all the stamps */
     bool has_hidden;
     bool incomplete; /* a limit was reached, or a file could not be read */
 } NginxConfig;
 
 NginxConfig *nginx_config_read(const View *view, const char *main);
-void nginx_config_free(NginxConfig *config);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(NginxConfig, nginx_config_free)
+/* The same without its directives, for nginx_config_needs. Every write asks, so it is read only when it has changed. */
+NginxConfig *nginx_config_recall(const View *view, const char *main);
+void nginx_config_release(NginxConfig *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NginxConfig, nginx_config_release)
 
 /* Whether making, changing or removing the physical `path`, which may be a folder or a link, could affect it. */
 bool nginx_config_needs(const NginxConfig *config, const char *path);

@@ -64,5 +64,5 @@ void verdict_clear(Verdict *verdict)
 
 void scene_clear(Scene *scene)
 {
-    g_clear_pointer(&scene->nginx, nginx_config_free);
+    g_clear_pointer(&scene->nginx, nginx_config_release);
 }

@@ -29,7 +29,7 @@ typedef struct {
     Runner *runner;
     const View *view;
     const Deadline *deadline;
-    NginxConfig *nginx; /* the host's, as it was when first asked for */
+    NginxConfig *nginx; /* what the host's needed when first asked */
 } Scene;
 
 void scene_clear(Scene *scene);
@@ -88,5 +88,5 @@ bool is_linked_unit(const char *path);
 /* The words that start Compose on this host, or NULL. */
 const char *const *compose_program(Runner *runner);
 
-/* The configuration that this host's nginx loads, or would if it were installed. */
-const NginxConfig *scene_nginx(Scene *scene);
+/* The main file of the configuration that this host's nginx loads, or would if it were installed. */
+const char *nginx_main(const Scene *scene);
