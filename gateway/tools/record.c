@@ -12,11 +12,13 @@
 #define ARGUMENTS_BUDGET 1500
 #define SUMMARY_LIMIT 200
 
-static json_t *recordable_args(const Call *call)
+/* `needless` names one that is not worth masking, or is NULL. */
+static json_t *recordable_args(const Call *call, const char *needless)
 {
     g_autofree Param *params = call->tool ? tool_params(call->tool) : NULL;
     json_auto_t *args = params_recordable(params, call->args);
     json_object_del(args, "chain_id");
+    json_object_del(args, needless);
     g_autoptr(Mask) mask = host_mask(call->host);
     json_auto_t *masked = mask_json(mask, MASK_ALL, args);
     return bound_value(masked, ARGUMENTS_BUDGET);
@@ -33,7 +35,7 @@ static char *summarise(const Call *call)
 {
     static const char *const telling[] = { "action", "kind",    "method", "unit", "container", "target", "url",
                                            "sql",    "command", "skill",  "task", "change_id", "to",     "job_id" };
-    json_auto_t *args = recordable_args(call);
+    json_auto_t *args = recordable_args(call, "content");
     g_autoptr(GString) line = g_string_new(call->tool->name);
     if (path_of(args))
         g_string_append_printf(line, " %s", path_of(args));
@@ -50,7 +52,7 @@ static bool audit_call(const Call *call, const char *name, const char *outcome, 
     json_auto_t *detail = json_object();
     field_set_text(detail, "change_id", call->dry_run ? NULL : call->change_id);
     field_set_text(detail, "error", failure ? failure->message : NULL);
-    json_object_set_new(detail, "arguments", recordable_args(call));
+    json_object_set_new(detail, "arguments", recordable_args(call, NULL));
     g_autofree char *text = json_encode(detail);
 
     /* Someone else's chain id must not put this call on that chain's record. */

@@ -64,8 +64,15 @@ bool dispatch_is_running(Gateway *gateway, const char *change_id)
 
 static Digest key_of(const Call *call)
 {
-    json_auto_t *identity = json_pack("[s, o]", call->tool->name, json_copy(call->args));
-    json_object_del(json_array_get(identity, 1), "again");
+    json_t *args = json_copy(call->args);
+    json_auto_t *identity = json_pack("[s, o]", call->tool->name, args);
+    json_object_del(args, "again");
+    /* Hashing a file's content is many times quicker than encoding it. */
+    const char *name;
+    json_t *value;
+    json_object_foreach(call->args, name, value)
+        if (json_is_string(value) && json_object_get(args, name))
+            field_set_text(args, name, digest_of(json_string_value(value), json_string_length(value)).hex);
     return digest_of_json(identity);
 }
 

@@ -25,7 +25,8 @@ for (const scale of [1, 10]) {
   world.write(`${scale}/file.php`, `<?php // 0\n${sourceText(20_000 * scale)}`);
   world.write(`${scale}/data.json`, JSON.stringify(times(500 * scale, (id) => ({ id }))));
   world.write(`${scale}/app.log`, `ERROR once\n${'2027-01-01 12:00:00 INFO served a page\n'.repeat(100_000 * scale)}`);
-  await sh(`cd ${scale}; git init -q; git add src; ${git} commit -qm first`);
+  // Git reads again every file that is as new as its index.
+  await sh(`cd ${scale}; touch -d yesterday src/*/*; git init -q; git add src; ${git} commit -qm first`);
   await sh(
     `sqlite3 ${scale}.sqlite 'CREATE TABLE t (id INTEGER PRIMARY KEY, n)' 'INSERT INTO t SELECT value, 0 FROM generate_series(1, ${1000 * scale})'`,
   );

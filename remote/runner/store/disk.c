@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define FLUSH_SINGLY_MAX 80
+#define COPY_CHUNK_LEAST ((size_t)8 << 10)
 #define COPY_CHUNK ((size_t)128 << 10)
 
 typedef struct {
@@ -166,10 +167,12 @@ bool disk_copy(int from, int to, bool empty, Content *ret_content)
     if (fstat(from, &status) < 0 || (S_ISREG(status.st_mode) && lseek(from, 0, SEEK_SET) < 0))
         return false;
     bool holes = to >= 0 && empty && status.st_blocks * 512 < status.st_size;
-    g_autofree char *chunk = g_malloc(COPY_CHUNK);
+    /* A large buffer makes the heap grow and shrink again, which costs more than reading a small file does. */
+    size_t room = S_ISREG(status.st_mode) ? CLAMP((size_t)status.st_size, COPY_CHUNK_LEAST, COPY_CHUNK) : COPY_CHUNK;
+    g_autofree char *chunk = g_malloc(room);
     g_autoptr(Digester) digester = digester_new();
     guint64 size = 0;
-    for (ssize_t count; (count = TEMP_FAILURE_RETRY(read(from, chunk, COPY_CHUNK))); size += count) {
+    for (ssize_t count; (count = TEMP_FAILURE_RETRY(read(from, chunk, room))); size += count) {
         if (count < 0)
             return false;
         digester_add(digester, chunk, count);
