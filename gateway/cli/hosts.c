@@ -23,8 +23,12 @@ static bool run_exposed(const Command *command, GError **error)
 
 static bool run_jobs(const Command *command, GError **error)
 {
-    return command_show(command, field_flag(command->options, "stop") ? "job_stop" : "job_read",
-                        command_action_args(command, "job_id"), error);
+    json_t *args = command_action_args(command, "job_id");
+    if (!field_flag(command->options, "stop"))
+        return command_show(command, "job_read", args, error);
+    /* A job's id tells its host. */
+    json_object_del(args, "host");
+    return command_show(command, "job_stop", args, error);
 }
 
 const Verb host_verbs[] = {

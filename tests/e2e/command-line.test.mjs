@@ -168,6 +168,13 @@ test('a refusal or bad JSON ends with 1 and says why', async () => {
   }
 });
 
+test('a job is stopped with the options that listed it', async () => {
+  const chain_id = await world.chain({ scope: ['shell', `path:${world.root}`] });
+  const { job_id } = await world.call('shell_run', { chain_id, command: 'sleep 600', background: true });
+  assert.ok((await world.gateway.output(['jobs', '--host', 'main'])).includes(job_id));
+  assert.match(await world.gateway.output(['jobs', '--host', 'main', job_id, '--stop']), /state: stopped/);
+});
+
 test('a second gateway on the same state is refused, and the state is private', async () => {
   const { status, stderr } = await world.jisr(['serve']);
   assert.equal(status, 1);
