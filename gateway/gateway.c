@@ -76,8 +76,8 @@ static json_t *private_paths(const Settings *settings)
         const RemoteConfig *remote = &((HostSettings *)settings->hosts->pdata[i])->remote;
         const char *files[] = { remote->ssh_key, remote->ssh_passphrase_file };
         for (size_t f = 0; f < G_N_ELEMENTS(files); f++)
-            if (files[f] && !json_has_text(paths, files[f]))
-                json_array_append_new(paths, json_string(files[f]));
+            if (files[f])
+                json_add_once(paths, files[f]);
     }
     return paths;
 }

@@ -41,7 +41,8 @@ static const char *const control_sockets[] = {
 static const char *const devices[] = { "/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                        "/dev/urandom", "/dev/tty",  "/dev/ptmx" };
 
-bool fence_has_mounts(void)
+/* Whether this process can give a command a mount namespace. */
+static bool fence_has_mounts(void)
 {
     static _Atomic bool proved;
     pid_t pid = proved ? -1 : fork();

@@ -12,9 +12,6 @@ typedef struct {
     const json_t *files;             /* [{"path", "base64", "executable"}] to put in the scratch folder, or NULL */
 } Fence;
 
-/* Whether this process can give a command a mount namespace. */
-bool fence_has_mounts(void);
-
 /* For Command.confiner. Fails with JISR_ERROR_UNSUPPORTED if this kernel could not keep the command in. */
 json_t *fence_describe(const Runner *runner, const Fence *fence, GError **error);
 
