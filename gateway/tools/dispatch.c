@@ -172,7 +172,9 @@ static json_t *run_call(Call *call, const char *name, GError **failure)
 static const Tool *row_for(const char *name, const json_t *args)
 {
     const Tool *tool = tool_find(name);
-    const json_t *list = tool && tool->writes_with ? json_object_get(args, tool->writes_with) : NULL;
+    if (!tool || !tool->writes_with)
+        return tool;
+    const json_t *list = json_object_get(args, tool->writes_with);
     bool empty = params_is_blank(list) || (json_is_array(list) && json_array_size(list) == 0);
     return empty ? tool : tool->as_write;
 }

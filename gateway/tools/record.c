@@ -12,6 +12,13 @@
 #define ARGUMENTS_BUDGET 1500
 #define SUMMARY_LIMIT 200
 
+/* A call that is refused early has no host yet, and is masked as that of the host that it was meant for. */
+static const Host *host_meant(const Call *call)
+{
+    const char *name = call->chain ? call->chain->host : arg_text(call, "host");
+    return call->host ?: gateway_host(call->gateway, name, NULL) ?: gateway_host(call->gateway, NULL, NULL);
+}
+
 /* `needless` names one that is not worth masking, or is NULL. */
 static json_t *recordable_args(const Call *call, const char *needless)
 {
@@ -19,7 +26,7 @@ static json_t *recordable_args(const Call *call, const char *needless)
     json_auto_t *args = params_recordable(params, call->args);
     json_object_del(args, "chain_id");
     json_object_del(args, needless);
-    g_autoptr(Mask) mask = host_mask(call->host);
+    g_autoptr(Mask) mask = host_mask(host_meant(call));
     json_auto_t *masked = mask_json(mask, MASK_ALL, args);
     return bound_value(masked, ARGUMENTS_BUDGET);
 }

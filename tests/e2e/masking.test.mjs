@@ -135,6 +135,8 @@ test('no secret reaches the state folder', async () => {
   const other = await world.chain({ until: 'SPEC' });
   const output = `The site logs in with ${PASSWORD}.`;
   await world.refused('wrong_stage', 'chain_advance', { chain_id: other, stage: 'PLAN', output });
+  await world.refused('no_chain', 'file_write', { path: 'new.txt', content: output });
+  await world.refused('invalid', 'file_write', { chain_id, content: output });
   await world.call('chain_advance', { chain_id: other, stage: 'SPEC', output });
   await world.call('chain_return', { chain_id: other, action: 'abort', reason: output });
   await world.call('file_write', { chain_id, path: 'new.txt', content: `${PASSWORD} ${TOKEN}\n` });
