@@ -132,12 +132,19 @@ static json_t *run_read(Call *call, GError **error)
     return present(call, run_handler(call, error));
 }
 
+/* Only a tool that takes work back needs to know whether a job has ended this very moment. */
+static bool settle_earlier(const Call *call, GError **error)
+{
+    return call->tool->takes_back ? changes_settle(call->gateway, call->host, &call->deadline, error)
+                                  : changes_settle_unwatched(call->gateway, call->host, &call->deadline, error);
+}
+
 static json_t *run_write(Call *call, GError **failure)
 {
     json_t *result = NULL;
     Flight *flight = flight_begin(call, &result, failure);
-    bool begun = flight && call_consent(call, run_read, failure) &&
-                 changes_settle(call->gateway, call->host, &call->deadline, failure) && record_intent(call, failure);
+    bool begun = flight && call_consent(call, run_read, failure) && settle_earlier(call, failure) &&
+                 record_intent(call, failure);
     if (begun) {
         result = run_handler(call, failure);
         record_change(call, result, *failure);

@@ -64,6 +64,18 @@ describe('one host behind a relay', () => {
     assert.equal(world.read('count.txt'), 'three\n');
   });
 
+  test('running jobs add no round trip to a write', async () => {
+    const other = await world.chain({ scope: ['path:jobs', 'shell'] });
+    world.write('jobs/kept', '');
+    for (const seconds of [61, 62, 63])
+      await world.call('shell_run', { chain_id: other, command: `sleep ${seconds}`, background: true });
+    // The gateway also asks after the jobs by itself, now and then.
+    const write = () => world.call('file_write', { chain_id, path: 'beside.txt', content: 'text', again: true });
+    await waitFor('a write of one round trip', async () => (await turnsOf(write)) === 2);
+    await world.call('chain_return', { chain_id: other, action: 'abort', reason: 'Its jobs must end.' });
+    await waitFor('their end', async () => !JSON.stringify(await world.call('job_read')).includes('running'));
+  });
+
   test('256 calls in flight all succeed, on one connection', async () => {
     await assertReads(world);
     const { connections } = world.relay;

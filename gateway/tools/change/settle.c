@@ -31,7 +31,7 @@ static bool settle(Gateway *gateway, Host *host, const json_t *change, const Dea
                                   : ledger_applied(gateway->db, id, outcome, error);
 }
 
-bool changes_settle(Gateway *gateway, Host *host, const Deadline *deadline, GError **error)
+static bool settle_pending(Gateway *gateway, Host *host, bool live_jobs, const Deadline *deadline, GError **error)
 {
     json_auto_t *pending = ledger_pending(gateway->db, host->name, error);
     /* An undo of several kinds makes further changes under its one call, and those come after its own. */
@@ -40,8 +40,20 @@ bool changes_settle(Gateway *gateway, Host *host, const Deadline *deadline, GErr
         bool is_undo = field_is(change, "tool", "change_undo");
         bool running = dispatch_is_running(gateway, field_text(change, "change_id")) || (is_undo && undoing);
         undoing |= is_undo && running;
-        if (!running && !settle(gateway, host, change, deadline, error))
+        if (running || (!live_jobs && job_is_watched(gateway, field_text(change, "job_id"))))
+            continue;
+        if (!settle(gateway, host, change, deadline, error))
             return false;
     }
     return pending != NULL;
+}
+
+bool changes_settle(Gateway *gateway, Host *host, const Deadline *deadline, GError **error)
+{
+    return settle_pending(gateway, host, true, deadline, error);
+}
+
+bool changes_settle_unwatched(Gateway *gateway, Host *host, const Deadline *deadline, GError **error)
+{
+    return settle_pending(gateway, host, false, deadline, error);
 }

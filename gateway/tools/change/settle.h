@@ -6,3 +6,7 @@
 /* Each pending change that no call is working on becomes applied, is withdrawn, or stays pending because it is
  * still under way. Costs no round trip when there is none. */
 bool changes_settle(Gateway *gateway, Host *host, const Deadline *deadline, GError **error);
+
+/* The same, less the changes of jobs that were last seen running. Each of those would cost a round trip, and the
+ * steward settles it soon after it ends. */
+bool changes_settle_unwatched(Gateway *gateway, Host *host, const Deadline *deadline, GError **error);

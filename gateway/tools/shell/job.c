@@ -136,6 +136,12 @@ json_t *job_outcome(Gateway *gateway, Host *host, const char *change_id, const D
     return job_is_running(status) ? json_null() : is_void ? json_false() : json_incref(status);
 }
 
+bool job_is_watched(Gateway *gateway, const char *id)
+{
+    json_auto_t *row = id ? db_row(gateway->db, NULL, "SELECT 1 FROM jobs WHERE job_id = ? AND live", id) : NULL;
+    return json_is_object(row);
+}
+
 /* Returns whether that is news of a job with a change. */
 static bool mark_ended(Gateway *gateway, const Host *host, const char *id)
 {
@@ -148,7 +154,7 @@ static bool mark_ended(Gateway *gateway, const Host *host, const char *id)
 void job_note(Gateway *gateway, Host *host, const json_t *status, const Deadline *deadline)
 {
     if (!job_is_running(status) && mark_ended(gateway, host, field_text(status, "job_id")))
-        changes_settle(gateway, host, deadline, NULL);
+        changes_settle_unwatched(gateway, host, deadline, NULL);
 }
 
 json_t *jobs_steer(Gateway *gateway, Host *host, json_t *jobs, bool wait, const Deadline *deadline, GError **error)

@@ -22,6 +22,9 @@ json_t *job_run(Call *call, const char *op, json_t *args, GBytes *input, const J
  * false if it never ran and now never can; {"state": "lost"} if the host no longer knows. */
 json_t *job_outcome(Gateway *gateway, Host *host, const char *change_id, const Deadline *deadline, GError **error);
 
+/* Whether the steward still asks after the job, which may be NULL. */
+bool job_is_watched(Gateway *gateway, const char *id);
+
 /* Sends the op "job_steer" and returns the statuses. Notes the jobs that have ended, and settles their changes. */
 json_t *jobs_steer(Gateway *gateway, Host *host, json_t *jobs, bool wait, const Deadline *deadline, GError **error);
 
