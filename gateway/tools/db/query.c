@@ -9,6 +9,7 @@
 #define CELL_BYTES_MAX 16000
 /* The budget grows with `max_rows`, up to this. */
 #define RESULT_BYTES_MAX (1 << 20)
+#define TIME_ADVICE " Narrow the query, or raise timeout_s, to at most " G_STRINGIFY(SECONDS_MAX) "."
 
 static void mask_columns(json_t *result, const json_t *masked)
 {
@@ -33,8 +34,10 @@ static json_t *db_query(Call *call, GError **error)
     auto_batch batch = batch_new();
     batch_add(batch, "%s", work->sql->text);
     batch_step(batch, 0)->caps = (Caps){ rows, (gint64)call->budget * 9 / 10, CELL_BYTES_MAX };
-    if (!db_work_finish(work, batch, error))
-        return NULL;
+    g_autoptr(GError) problem = NULL;
+    if (!db_work_finish(work, batch, &problem))
+        return fail_null(error, problem->code, "%s%s", problem->message,
+                         error_is(problem, JISR_ERROR_TIMEOUT) ? TIME_ADVICE : "");
 
     const json_t *fetched = batch_step(batch, 0)->result;
     json_t *result = json_object();

@@ -1,6 +1,7 @@
 #include "remote/runner/store/state.h"
 
 #include "remote/runner/access/rules.h"
+#include "remote/runner/access/walk.h"
 #include "remote/runner/store/blob.h"
 #include "remote/runner/store/xattr.h"
 
@@ -152,14 +153,34 @@ typedef struct {
     dev_t device;
 } Tree;
 
+static bool refuse_large(const char *top, GError **error)
+{
+    return fail(error, JISR_ERROR_TOO_LARGE, "%s has over %d entries or %d levels. Take it a part at a time.", top,
+                TREE_ENTRIES_MAX, TREE_DEPTH_MAX);
+}
+
+static WalkStep count_entry(G_GNUC_UNUSED const WalkEntry *entry, void *count)
+{
+    return ++*(guint *)count > TREE_ENTRIES_MAX ? WALK_STOP : WALK_ON;
+}
+
+/* From names alone, so that nothing is saved for a tree that will be refused. add_tree meets what this passes over. */
+static bool is_too_large(const StoreWork *work, int above, const char *path)
+{
+    auto_fd int folder = openat(above, disk_name_of(path), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    guint count = 1;
+    if (folder >= 0)
+        walk_tree(&(Walk){ .deadline = work->deadline, .data = &count, .visit = count_entry }, path, folder, NULL);
+    return count > TREE_ENTRIES_MAX;
+}
+
 static bool add_tree(Tree *tree, int above, const char *path, unsigned level, GError **error)
 {
     if (view_forbids(tree->view, path))
         return fail(error, JISR_ERROR_HIDDEN, "%s holds %s, which is Jisr's own, and which no tool may read or change.",
                     tree->top, path);
     if (tree->entries->len >= TREE_ENTRIES_MAX || level > TREE_DEPTH_MAX)
-        return fail(error, JISR_ERROR_TOO_LARGE, "%s has over %d entries or %d levels. Take it a part at a time.",
-                    tree->top, TREE_ENTRIES_MAX, TREE_DEPTH_MAX);
+        return refuse_large(tree->top, error);
     g_auto(State) state = { 0 };
     if (!deadline_check(tree->work->deadline, error) ||
         !state_read_at(tree->work, above, disk_name_of(path), path, tree->depth, &state, error))
@@ -192,5 +213,7 @@ bool entries_add_tree(GPtrArray *entries, StoreWork *work, const View *view, con
     auto_fd int above = disk_folder_of(path);
     if (above < 0)
         return fail_errno(error, "Cannot reach %s", path);
+    if (is_too_large(work, above, path))
+        return refuse_large(path, error);
     return add_tree(&(Tree){ entries, work, view, path, depth }, above, path, 0, error);
 }
