@@ -15,5 +15,6 @@ KILLS ?= 1000
 .PHONY: soak
 soak:
 	@$(WITH_TESTS) $(MAKE) $(SUBMAKE_FLAGS) all build/tests/faulty-runner SANITIZE=
+	@$(WITH_TESTS) node tests/soak/limits.mjs
 	@$(WITH_TESTS) node tests/soak/kills.mjs $(KILLS) $(SEED)
 	@$(WITH_TESTS) node tests/soak/mixed.mjs $(MINUTES) $(SEED)
