@@ -323,6 +323,28 @@ test('a pull only moves forward, spares ignored files, and can be undone', async
   assert.match((await site.attempt('pull')).stderr, /fast-forward/);
 });
 
+test('status tells how far the branch is from its upstream, and which files are in conflict', async () => {
+  const { site, publish } = cloned();
+  publish('Theirs', { 'both added.txt': 'theirs\n' });
+  site.commit('Ours', { 'both added.txt': 'ours\n' });
+  site.commit('More', { 'a.txt': 'two\n' });
+  site.git('fetch');
+  assert.throws(() => site.git('merge', '--squash', 'origin/main'));
+  const { branch, upstream, ahead, behind, changes } = await site.read('status');
+  assert.deepEqual([branch, upstream, ahead, behind], ['main', 'origin/main', 2, 1]);
+  assert.deepEqual(changes, [{ path: 'both added.txt', unstaged: 'conflict' }]);
+  assert.match(await site.declined('conflict', 'commit', { message: 'Markers' }), /unresolved conflicts/);
+});
+
+test("a switch that brings a hidden file's content back under an old name leaves it hidden", async () => {
+  const { repo, git, commit, write } = create({ 'settings.txt': secret() });
+  git('branch', 'old');
+  git('mv', 'settings.txt', '.env');
+  commit('Hide it');
+  assert.match((await write('checkout', { ref: 'old' })).flags[0], /settings\.txt .* hidden too/);
+  await world.refused('hidden', 'file_read', { path: `${repo}/settings.txt` });
+});
+
 test('checkout switches or restores, leaves hidden files alone, and can be undone', async () => {
   const { git, put, commit, write } = create({ 'a.txt': '1\n', '.env': secret() });
   git('branch', 'old');

@@ -11,8 +11,17 @@ GitAction git_diff, git_show, git_blame;
 /* What a write needs to know first: plan.c. Paths to act on are in base64, each ended by a NUL. */
 GitAction git_plan_commit, git_plan_checkout, git_plan_remote;
 
-/* What "git status --porcelain -z --no-renames" prints for the request's paths: fields of "XY path". */
-GString *status_run(const Repo *repo, const char *untracked_option, GError **error);
+/* One path that differs, pointing into what git printed. */
+typedef struct {
+    const char *path;      /* an untracked folder's ends with a slash */
+    char staged, unstaged; /* git's letters, with '.' for no change */
+    bool untracked, conflict;
+} Difference;
+
+/* What "git status --porcelain=v2 -z" prints for the request's paths. */
+GString *status_run(const Repo *repo, GError **error);
+/* False for a field that is not about a path. */
+bool status_parse(const char *field, Difference *ret_difference);
 
 /* What "git diff --raw" prints between `revisions`, or between the one and the work tree. */
 GString *diff_list(const Repo *repo, const char *const *revisions, GError **error);

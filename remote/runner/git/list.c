@@ -44,59 +44,92 @@ json_t *commit_describe(const char *text)
     return row_of(text, WORDS("commit", "date", "author", "refs", "message"));
 }
 
-GString *status_run(const Repo *repo, const char *untracked_option, GError **error)
+GString *status_run(const Repo *repo, GError **error)
 {
     Git git = {
-        WORDS("status", "--porcelain", "-z", "--branch", "--no-renames", "--ignore-submodules=dirty", untracked_option),
+        WORDS("status", "--porcelain=v2", "-z", "--branch", "--no-renames", "--ignore-submodules=dirty",
+              repo->paths[0] ? "-uall" : "-unormal"),
         .paths = (const char *const *)repo->paths,
         .compares_only = true,
     };
     return repo_run(repo, &git, error);
 }
 
-static const char *word_for(char letter)
+bool status_parse(const char *field, Difference *ret_difference)
 {
-    return letter == 'A' ? "added" : letter == 'D' ? "deleted" : letter == ' ' ? NULL : "modified";
+    /* How many words come before the path, by the kind of row. */
+    unsigned words = field[0] == '?' ? 1 : field[0] == '1' ? 8 : field[0] == 'u' ? 10 : 0;
+    const char *space = words ? field : NULL;
+    for (unsigned i = 0; space && i < words; i++)
+        space = strchr(space + 1, ' ');
+    if (space)
+        *ret_difference = field[0] == '?' ? (Difference){ space + 1, '.', '.', .untracked = true }
+                                          : (Difference){ space + 1, field[2], field[3], .conflict = field[0] == 'u' };
+    return space != NULL;
 }
 
-static json_t *describe_state(const char *field)
+static const char *word_for(char letter)
+{
+    return letter == 'A' ? "added" : letter == 'D' ? "deleted" : letter == '.' ? NULL : "modified";
+}
+
+static json_t *describe_difference(const Difference *difference)
 {
     json_t *row = json_object();
-    field_set_text(row, "path", field + strlen("XY "));
-    if (field[0] == '?') {
-        field_set_text(row, "unstaged", "untracked");
-    } else if (field[0] == 'U' || field[1] == 'U' || (field[0] == field[1] && strchr("AD", field[0]))) {
-        field_set_text(row, "unstaged", "conflict");
-    } else {
-        field_set_text(row, "staged", word_for(field[0]));
-        field_set_text(row, "unstaged", word_for(field[1]));
-    }
+    field_set_text(row, "path", difference->path);
+    field_set_text(row, "staged", difference->conflict ? NULL : word_for(difference->staged));
+    field_set_text(row, "unstaged",
+                   difference->untracked  ? "untracked"
+                   : difference->conflict ? "conflict"
+                                          : word_for(difference->unstaged));
     return row;
+}
+
+/* The words of a heading, such as "#", "branch.ab", "+1", "-2". */
+static void add_heading(json_t *reply, char **words)
+{
+    static const char *const keys[][2] = {
+        { "branch.oid", "commit" },
+        { "branch.head", "branch" },
+        { "branch.upstream", "upstream" },
+    };
+    guint count = g_strv_length(words);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys) && count == 3; i++)
+        if (g_str_equal(words[1], keys[i][0]) && !g_str_equal(words[2], "(initial)"))
+            field_set_text(reply, keys[i][1], words[2]);
+    if (count == 4 && g_str_equal(words[1], "branch.ab")) {
+        field_set_int(reply, "ahead", g_ascii_strtoll(words[2], NULL, 10));
+        field_set_int(reply, "behind", -g_ascii_strtoll(words[3], NULL, 10));
+    }
+}
+
+static bool hides_difference(const Repo *repo, const Difference *difference)
+{
+    g_autofree char *path =
+        g_strndup(difference->path, strlen(difference->path) - g_str_has_suffix(difference->path, "/"));
+    return repo_hides(repo, path);
 }
 
 bool git_status(const Repo *repo, json_t *reply, GError **error)
 {
-    g_autoptr(GString) status = status_run(repo, repo->paths[0] ? "-uall" : "-unormal", error);
-    g_autofree char *head = status ? repo_ask(repo, WORDS("rev-parse", "-q", "--verify", "HEAD"), error) : NULL;
-    if (!head)
+    g_autoptr(GString) status = status_run(repo, error);
+    if (!status)
         return false;
-    field_set_text(reply, "commit", *head ? head : NULL);
-    field_set_text(reply, "unfinished", repo_unfinished(repo));
-    json_t *rows = add_list(reply, "changes");
+    json_t *rows = json_array();
     Page page = page_of(repo, ROWS_DEFAULT);
     FOR_FIELD(field, status) {
-        if (strlen(field) <= strlen("XY "))
-            continue;
-        g_autofree char *path = g_strdup(field + strlen("XY "));
-        if (g_str_has_suffix(path, "/"))
-            path[strlen(path) - 1] = '\0';
-        if (field[0] == '#')
-            field_set_text(reply, "branch", path);
-        else if (repo_hides(repo, path))
+        Difference difference;
+        if (!status_parse(field, &difference)) {
+            g_auto(GStrv) words = g_strsplit(field, " ", -1);
+            add_heading(reply, words);
+        } else if (hides_difference(repo, &difference)) {
             reply_count(reply, "hidden");
-        else if (page_takes(&page, reply))
-            json_array_append_new(rows, describe_state(field));
+        } else if (page_takes(&page, reply)) {
+            json_array_append_new(rows, describe_difference(&difference));
+        }
     }
+    field_set_text(reply, "unfinished", repo_unfinished(repo));
+    json_object_set_new(reply, "changes", rows);
     field_set_flag(reply, "clean", page.seen == 0 && !field_flag(reply, "hidden"));
     return true;
 }

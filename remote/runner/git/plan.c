@@ -90,22 +90,22 @@ static bool refuse_nothing(const char *verb, const json_t *reply, GError **error
 /* Adds "take", which is committed as it stands in the work tree, and "drop", which stops being tracked. */
 bool git_plan_commit(const Repo *repo, json_t *reply, GError **error)
 {
-    g_autoptr(GString) status =
-        begin(repo, reply, error) ? status_run(repo, repo->paths[0] ? "-uall" : "-unormal", error) : NULL;
+    g_autoptr(GString) status = begin(repo, reply, error) ? status_run(repo, error) : NULL;
     if (!status)
         return false;
     g_autoptr(GString) take = g_string_new(NULL);
     g_autoptr(GString) drop = g_string_new(NULL);
     FOR_FIELD(field, status) {
-        const char *path = field + MIN(strlen(field), strlen("XY "));
-        if (field[0] == '#' || !*path)
+        Difference difference;
+        if (!status_parse(field, &difference))
             continue;
-        if (field[0] == 'U' || field[1] == 'U')
+        const char *path = difference.path;
+        if (difference.conflict)
             return fail(error, JISR_ERROR_CONFLICT,
                         "Some files have unresolved conflicts. Resolve and stage them with shell_run first.");
-        if (field[0] == 'D')
+        if (difference.staged == 'D')
             add_path(drop, path);
-        else if (field[0] == '?' && (!repo->paths[0] || g_str_has_suffix(path, "/")))
+        else if (difference.untracked && (!repo->paths[0] || g_str_has_suffix(path, "/")))
             reply_count(reply, "untracked");
         else if (repo_hides(repo, path))
             reply_count(reply, "hidden");
