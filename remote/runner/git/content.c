@@ -59,7 +59,7 @@ static bool note_submodule(const Delta *delta, json_t *reply)
         return false;
     if (!json_object_get(reply, "submodules"))
         json_object_set_new(reply, "submodules", json_array());
-    json_array_append_new(json_object_get(reply, "submodules"), json_from_bytes(delta->path, strlen(delta->path)));
+    json_add_text(json_object_get(reply, "submodules"), delta->path);
     return true;
 }
 

@@ -31,13 +31,6 @@ static char *without(const GRegex *pattern, const char *text, size_t size)
     return g_regex_replace_literal(pattern, text, (gssize)size, 0, "", 0, NULL) ?: g_strdup("");
 }
 
-static void add_once(json_t *list, const char *text)
-{
-    json_auto_t *item = json_from_bytes(text, strlen(text));
-    if (!json_has_text(list, json_string_value(item)))
-        json_array_append(list, item);
-}
-
 static void find_problem(const Findings *findings, char *line)
 {
     if (!g_regex_match(findings->patterns[PROBLEM], line, 0, NULL))
@@ -48,7 +41,7 @@ static void find_problem(const Findings *findings, char *line)
     /* Between words, so that no secret is cut into a part that masking would miss. */
     if (strlen(g_strstrip(line)) > LINE_LIMIT)
         *((char *)memrchr(line, ' ', LINE_LIMIT) ?: line + text_boundary(line, strlen(line), LINE_LIMIT)) = '\0';
-    add_once(findings->problems, line);
+    json_add_once(findings->problems, line);
     if (json_array_size(findings->problems) > NOTICE_PROBLEMS)
         json_array_remove(findings->problems, FIRST_PROBLEMS);
 }
@@ -62,7 +55,7 @@ static void find_urls(const Findings *findings, const char *line)
         bool local = g_regex_match(findings->patterns[LOCAL_URL], url, 0, NULL);
         json_t *list = local ? findings->local_urls : findings->other_urls;
         if (json_array_size(list) < NOTICE_URLS && strlen(url) <= LINE_LIMIT)
-            add_once(list, url);
+            json_add_once(list, url);
     }
 }
 

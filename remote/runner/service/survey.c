@@ -49,8 +49,7 @@ static void add_once(json_t *object, const char *key, const char *text)
 {
     if (!json_object_get(object, key))
         json_object_set_new(object, key, json_array());
-    if (!json_has_text(json_object_get(object, key), text))
-        json_array_append_new(json_object_get(object, key), json_from_bytes(text, strlen(text)));
+    json_add_once(json_object_get(object, key), text);
 }
 
 static void describe_directive(json_t *site, const Directive *directive)

@@ -14,7 +14,7 @@
 /* The first row that fits decides. A name such as "vendor" or "media" is also used for source, which must be saved, so
  * those rows ask for a telling file as well. */
 static const struct {
-    Verdict verdict;
+    Ruling ruling;
     const char *patterns; /* gitignore syntax, separated by spaces */
     const char *beside, *inside;
 } defaults[] = {
@@ -100,26 +100,26 @@ static bool has_markers(size_t row, int folder, const char *path)
     return !marker || faccessat(folder, marker, F_OK, 0) == 0;
 }
 
-Verdict classes_judge(const Classes *classes, int folder, const char *path, mode_t type)
+Ruling classes_judge(const Classes *classes, int folder, const char *path, mode_t type)
 {
     if (view_forbids(classes->view, path))
-        return (Verdict){ CLASS_PROTECTED, "Jisr's own" };
+        return (Ruling){ CLASS_PROTECTED, "Jisr's own" };
     if (type == S_IFSOCK)
-        return (Verdict){ CLASS_VOLATILE, "a socket; restart the program that listens on it" };
+        return (Ruling){ CLASS_VOLATILE, "a socket; restart the program that listens on it" };
     if (type == S_IFLNK)
-        return (Verdict){ CLASS_SAVED };
+        return (Ruling){ CLASS_SAVED };
     Match protected = match_owners(classes->owners_protected, path, type == S_IFDIR);
     Match unsaved = match_owners(classes->owners_volatile, path, type == S_IFDIR);
     if (protected == MATCH_LISTED)
-        return (Verdict){ CLASS_PROTECTED, "in the host's PROTECTED setting" };
+        return (Ruling){ CLASS_PROTECTED, "in the host's PROTECTED setting" };
     if (unsaved == MATCH_LISTED)
-        return (Verdict){ CLASS_VOLATILE, "in the host's VOLATILE setting" };
+        return (Ruling){ CLASS_VOLATILE, "in the host's VOLATILE setting" };
     for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++) {
-        Match owners = defaults[i].verdict.class == CLASS_PROTECTED ? protected : unsaved;
+        Match owners = defaults[i].ruling.class == CLASS_PROTECTED ? protected : unsaved;
         if (owners != MATCH_EXCEPTED &&
             patterns_match(classes->defaults[i], path + 1, type == S_IFDIR) == MATCH_LISTED &&
             has_markers(i, folder, path))
-            return defaults[i].verdict;
+            return defaults[i].ruling;
     }
-    return (Verdict){ CLASS_SAVED };
+    return (Ruling){ CLASS_SAVED };
 }

@@ -12,7 +12,7 @@ typedef enum {
 typedef struct {
     PathClass class;
     const char *why; /* static; what the path is and, if it is volatile, how to make it again */
-} Verdict;
+} Ruling;
 
 typedef struct Classes Classes;
 
@@ -22,4 +22,4 @@ void classes_free(Classes *classes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Classes, classes_free)
 
 /* Judges the entry at the physical `path` alone, and not the folders above it. `folder` holds it. */
-Verdict classes_judge(const Classes *classes, int folder, const char *path, mode_t type);
+Ruling classes_judge(const Classes *classes, int folder, const char *path, mode_t type);

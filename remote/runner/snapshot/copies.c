@@ -39,10 +39,8 @@ static void find_origins(const Changes *changes, GHashTable *origins)
 static void flag(Changes *changes, const char *path, const char *hidden, bool listed)
 {
     g_autofree char *origin = report_name(changes->view, hidden);
-    g_autofree char *text =
-        g_strdup_printf("%s has the content of the hidden %s, %s", path, origin,
-                        listed ? "so it is hidden too; a web server may still serve it" : "and can be read; delete it");
-    json_array_append_new(changes->flags, json_from_bytes(text, strlen(text)));
+    json_add_format(changes->flags, "%s has the content of the hidden %s, %s", path, origin,
+                    listed ? "so it is hidden too; a web server may still serve it" : "and can be read; delete it");
 }
 
 static void hide(Changes *changes, const GPtrArray *exposed, GHashTable *origins)

@@ -28,7 +28,7 @@ static bool make_private(const char *path, const Account *account)
            fstat(fd, &status) == 0 && status.st_uid == account->uid && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* The first name may be taken, for one by the same uid of another user namespace. */
+/* The first name may be taken, such as by the same uid of another user namespace. */
 static char *find_cache(const Account *account)
 {
     g_autofree char *base = trail_physical("/var/tmp");

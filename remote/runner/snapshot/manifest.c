@@ -1,10 +1,8 @@
 #include "remote/runner/snapshot/manifest.h"
 
-#include "base/random.h"
+#include "remote/runner/store/draft.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #define MAGIC "jisr-m1"
 #define ITEM_TEXTS 4
@@ -15,10 +13,10 @@ typedef struct {
     guint64 count;
 } Header;
 
-Item *item_new(const char *path, const Stamp *stamp, Verdict verdict, const State *state)
+Item *item_new(const char *path, const Stamp *stamp, Ruling ruling, const State *state)
 {
     const State *known = state ?: &(State){ .mode = stamp->mode, .uid = stamp->uid, .gid = stamp->gid };
-    const char *texts[ITEM_TEXTS] = { path, verdict.why ?: "", known->target ?: "", known->xattrs ?: "" };
+    const char *texts[ITEM_TEXTS] = { path, ruling.why ?: "", known->target ?: "", known->xattrs ?: "" };
     size_t length = offsetof(Item, path);
     for (size_t i = 0; i < ITEM_TEXTS; i++)
         length += strlen(texts[i]) + 1;
@@ -26,7 +24,7 @@ Item *item_new(const char *path, const Stamp *stamp, Verdict verdict, const Stat
 
     Item *item = g_malloc0(length);
     item->length = length;
-    item->class = verdict.class;
+    item->class = ruling.class;
     item->read = state != NULL;
     item->stamp = *stamp;
     item->stamp.mode = known->mode;
@@ -145,17 +143,7 @@ static bool write_items(const Manifest *manifest, int fd)
 
 bool manifest_save(const Manifest *manifest, StoreWork *work, int folder, const char *name, GError **error)
 {
-    /* Among the blobs, a draft that a crash leaves behind is swept away. */
-    g_autofree char *draft = random_id("draft");
-    auto_fd int fd = openat(work->blobs, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
-    if (fd >= 0 && write_items(manifest, fd)) {
-        flush_add(work->flush, fd);
-        if (flush_run(work->flush) && renameat(work->blobs, draft, folder, name) == 0) {
-            flush_add(work->flush, folder);
-            return true;
-        }
-    }
-    store_fail(work, error);
-    unlinkat(work->blobs, draft, 0);
-    return false;
+    g_auto(Draft) draft = draft_open(work, S_IRUSR);
+    return (draft.fd >= 0 && write_items(manifest, draft.fd) && draft_install(&draft, folder, name, true)) ||
+           store_fail(work, error);
 }

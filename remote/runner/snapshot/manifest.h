@@ -13,11 +13,11 @@ typedef struct {
     Stamp stamp;
     char gap; /* parts the hash from bytes that could pass for more digits */
     Digest digest;
-    char path[]; /* followed by the verdict's reason, a link's target, and the extended attributes */
+    char path[]; /* followed by the ruling's reason, a link's target, and the extended attributes */
 } Item;
 
 /* `state` is NULL if it has not been read. Free it with g_free. */
-Item *item_new(const char *path, const Stamp *stamp, Verdict verdict, const State *state);
+Item *item_new(const char *path, const Stamp *stamp, Ruling ruling, const State *state);
 const char *item_why(const Item *item);
 void item_state(const Item *item, State *state);
 

@@ -37,8 +37,7 @@ bool namespace_unshare(void)
 
 int namespace_open(const char *path)
 {
-    auto_fd int folder = disk_folder_of(path);
-    auto_fd int fd = folder < 0 ? -1 : openat(folder, disk_name_of(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    auto_fd int fd = disk_node_of(path);
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISLNK(status.st_mode))
         return g_steal_fd(&fd);

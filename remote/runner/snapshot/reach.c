@@ -44,12 +44,12 @@ static bool check_unprotected(const json_t *reach, const Classes *classes, const
         struct stat status;
         if (folder < 0 || lstat(path, &status) < 0)
             continue;
-        Verdict verdict = classes_judge(classes, folder, path, status.st_mode & S_IFMT);
-        if (verdict.class == CLASS_PROTECTED)
+        Ruling ruling = classes_judge(classes, folder, path, status.st_mode & S_IFMT);
+        if (ruling.class == CLASS_PROTECTED)
             return fail(error, JISR_ERROR_OUT_OF_SCOPE,
                         "%s is %s, so a command may write there only if the scope names it. Call chain_return with "
                         "action \"replan\", and add \"" SCOPE_PREFIX "%s\" to the scope.",
-                        path, verdict.why, chosen);
+                        path, ruling.why, chosen);
     }
     return true;
 }

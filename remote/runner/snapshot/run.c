@@ -97,9 +97,8 @@ static json_t *describe_fence(const Plan *plan)
     for (guint i = 0; i < MIN(plan->snapshot->protected->len, PROTECTED_NAMED_MAX); i++) {
         const Item *item = plan->snapshot->protected->pdata[i];
         g_autofree char *name = report_name(plan->view, item->path);
-        g_autofree char *text = g_strdup_printf("%s (%s)", name, item_why(item));
         if (!view_forbids(plan->view, item->path))
-            json_array_append_new(protected, json_from_bytes(text, strlen(text)));
+            json_add_format(protected, "%s (%s)", name, item_why(item));
     }
     json_t *fence = json_pack("{s:O, s:o}", "writable", json_object_get(plan->reach, "tops"), "protected", protected);
     field_set_text(fence, "user", plan->account->name);

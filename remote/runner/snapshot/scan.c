@@ -9,8 +9,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-static const Verdict too_large = { CLASS_PROTECTED, "very large" };
-static const Verdict unreadable = { CLASS_PROTECTED, "not readable by Jisr's account" };
+static const Ruling too_large = { CLASS_PROTECTED, "very large" };
+static const Ruling unreadable = { CLASS_PROTECTED, "not readable by Jisr's account" };
 
 typedef struct {
     const Scan *scan;
@@ -19,7 +19,7 @@ typedef struct {
     Manifest *parts[WALK_THREAD_LIMIT];
     GPtrArray *guarded; /* the known protected items, afterwards */
     GMutex mutex;
-    GHashTable *closed; /* path to Verdict: folders that proved to be protected only once they were entered */
+    GHashTable *closed; /* path to Ruling: folders that proved to be protected only once they were entered */
     GError *error;
 } Scanner;
 
@@ -39,10 +39,10 @@ static bool is_large(const Folder *folder)
            (folder->bytes > LARGE_FOLDER_BYTES || folder->entries > LARGE_FOLDER_ENTRIES || folder->large_folders > 1);
 }
 
-static void close_folder(Scanner *scanner, const char *path, const Verdict *verdict)
+static void close_folder(Scanner *scanner, const char *path, const Ruling *ruling)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&scanner->mutex);
-    g_hash_table_insert(scanner->closed, g_strdup(path), (void *)verdict);
+    g_hash_table_insert(scanner->closed, g_strdup(path), (void *)ruling);
 }
 
 static void *enter(const WalkFolder *listing G_GNUC_UNUSED, const char *path, int fd, void *above, void *data)
@@ -98,29 +98,29 @@ static const Item *find_guarded(const Scanner *scanner, const Stamp *stamp)
 }
 
 /* `above` is NULL for a top. */
-static Verdict judge(const Scanner *scanner, const Folder *above, int folder, const char *path, const Stamp *stamp,
-                     const Item *known)
+static Ruling judge(const Scanner *scanner, const Folder *above, int folder, const char *path, const Stamp *stamp,
+                    const Item *known)
 {
     const Scan *scan = scanner->scan;
     mode_t type = stamp->mode & S_IFMT;
     bool same_type = known && (known->stamp.mode & S_IFMT) == type;
     const Item *earlier = !scan->afterwards ? NULL : same_type ? known : find_guarded(scanner, stamp);
     if (earlier)
-        return (Verdict){ earlier->class, item_why(earlier) };
+        return (Ruling){ earlier->class, item_why(earlier) };
     if (same_type && type == S_IFREG && known->class == CLASS_SAVED && item_is_current(known, stamp))
-        return (Verdict){ CLASS_SAVED };
+        return (Ruling){ CLASS_SAVED };
     if (type != S_IFSOCK && reach_names(scan->reach, path))
-        return (Verdict){ CLASS_SAVED };
-    Verdict verdict = classes_judge(scanner->classes, folder, path, type);
-    if (verdict.class != CLASS_SAVED)
-        return verdict;
+        return (Ruling){ CLASS_SAVED };
+    Ruling ruling = classes_judge(scanner->classes, folder, path, type);
+    if (ruling.class != CLASS_SAVED)
+        return ruling;
     if (above && type == S_IFDIR && stamp->device != above->device)
-        return (Verdict){ CLASS_PROTECTED, "another file system" };
+        return (Ruling){ CLASS_PROTECTED, "another file system" };
     if (scan->afterwards || type != S_IFREG)
-        return verdict;
+        return ruling;
     if (stamp->size > LARGE_FILE_BYTES && !(above && above->in_git))
         return too_large;
-    return faccessat(folder, disk_name_of(path), R_OK, 0) < 0 && errno == EACCES ? unreadable : verdict;
+    return faccessat(folder, disk_name_of(path), R_OK, 0) < 0 && errno == EACCES ? unreadable : ruling;
 }
 
 static void add_owned(Manifest *manifest, Item *item)
@@ -140,16 +140,16 @@ static bool add(Scanner *scanner, unsigned thread, Folder *above, int folder, co
     }
     Stamp stamp = stamp_of(&status);
     const Item *known = manifest_find(scanner->scan->known, path);
-    Verdict verdict = judge(scanner, above, folder, path, &stamp, known);
-    if (known && known->class == verdict.class && item_is_current(known, &stamp))
+    Ruling ruling = judge(scanner, above, folder, path, &stamp, known);
+    if (known && known->class == ruling.class && item_is_current(known, &stamp))
         g_ptr_array_add(scanner->parts[thread]->items, (void *)known);
     else
-        add_owned(scanner->parts[thread], item_new(path, &stamp, verdict, NULL));
-    if (above && !above->unbounded && verdict.class == CLASS_SAVED) {
+        add_owned(scanner->parts[thread], item_new(path, &stamp, ruling, NULL));
+    if (above && !above->unbounded && ruling.class == CLASS_SAVED) {
         above->entries++;
         above->bytes += S_ISREG(stamp.mode) ? stamp.size : 0;
     }
-    return verdict.class == CLASS_SAVED && S_ISDIR(stamp.mode);
+    return ruling.class == CLASS_SAVED && S_ISDIR(stamp.mode);
 }
 
 static WalkStep visit(const WalkEntry *entry, void *data)
@@ -193,9 +193,9 @@ static void gather(const Scanner *scanner, Manifest *part, Manifest *whole)
         Item *item = part->items->pdata[i];
         if (any_closed && lies_in_closed(scanner, item->path))
             continue;
-        const Verdict *verdict = any_closed ? g_hash_table_lookup(scanner->closed, item->path) : NULL;
-        if (verdict)
-            add_owned(whole, item_new(item->path, &item->stamp, *verdict, NULL));
+        const Ruling *ruling = any_closed ? g_hash_table_lookup(scanner->closed, item->path) : NULL;
+        if (ruling)
+            add_owned(whole, item_new(item->path, &item->stamp, *ruling, NULL));
         else
             g_ptr_array_add(whole->items, item);
     }

@@ -122,7 +122,7 @@ static bool save_item(Saving *saving, void **slot, GError **error)
                    state_read(saving->work, listed->path, STATE_SAVED, &state, error)))
         return false;
     Item *item =
-        item_new(listed->path, &listed->stamp, (Verdict){ listed->class, item_why(listed) }, saved ? &state : NULL);
+        item_new(listed->path, &listed->stamp, (Ruling){ listed->class, item_why(listed) }, saved ? &state : NULL);
     item->settled = stamp_is_settled(&listed->stamp, saving->scanned);
     g_ptr_array_add(saving->manifest->owned, item);
     *slot = item;
@@ -280,7 +280,7 @@ json_t *snapshot_measure(const Request *request, const View *view, const json_t 
         new_bytes += item->settled ? 0 : size;
         if (item->class != CLASS_SAVED && json_array_size(lists[item->class]) < LISTED_MAX &&
             !view_forbids(view, item->path))
-            json_array_append_new(lists[item->class], json_from_bytes(item->path, strlen(item->path)));
+            json_add_text(lists[item->class], item->path);
     }
     return json_pack("{s:I, s:I, s:I, s:o, s:o}", "files", files, "bytes", bytes, "new_bytes", new_bytes, "volatile",
                      lists[CLASS_VOLATILE], "protected", lists[CLASS_PROTECTED]);

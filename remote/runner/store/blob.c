@@ -1,11 +1,10 @@
 #include "remote/runner/store/blob.h"
 
-#include "base/random.h"
+#include "remote/runner/store/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,46 +50,17 @@ bool blob_keep(StoreWork *work, const Digest *digest)
     return true;
 }
 
-/* A blob that is being written, and is removed unless it gets its name. */
-typedef struct {
-    StoreWork *work;
-    char *name;
-    int fd;
-} Draft;
-
-static Draft draft_open(StoreWork *work)
-{
-    Draft draft = { work, random_id("draft") };
-    draft.fd = openat(work->blobs, draft.name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
-    return draft;
-}
-
-static void draft_clear(Draft *draft)
-{
-    if (draft->name)
-        unlinkat(draft->work->blobs, draft->name, 0);
-    g_free(draft->name);
-    fd_clear(&draft->fd);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
-
-static bool draft_publish(Draft *draft, const Content *content)
+static bool publish(Draft *draft, const Content *content)
 {
     StoreWork *work = draft->work;
-    const char *name = content->digest.hex;
-    if (!disk_rename_new(work->blobs, draft->name, work->blobs, name)) {
-        if (errno != EEXIST)
-            return false;
-        if (blob_keep(work, &content->digest))
-            return true;
-        if (fsync(draft->fd) < 0 || renameat(work->blobs, draft->name, work->blobs, name) < 0)
-            return false;
+    if (draft_name(draft, work->blobs, content->digest.hex, false)) {
+        flush_add(work->flush, draft->fd);
+        work->added += content->size;
+        return true;
     }
-    g_clear_pointer(&draft->name, g_free);
-    flush_add(work->flush, draft->fd);
-    flush_add(work->flush, work->blobs);
-    work->added += content->size;
-    return true;
+    /* One that is there already is either as good, or damaged. */
+    return errno == EEXIST &&
+           (blob_keep(work, &content->digest) || draft_install(draft, work->blobs, content->digest.hex, true));
 }
 
 bool blob_save_bytes(StoreWork *work, GBytes *bytes, const Digest *digest, GError **error)
@@ -100,9 +70,9 @@ bool blob_save_bytes(StoreWork *work, GBytes *bytes, const Digest *digest, GErro
     Content content = { *digest, g_bytes_get_size(bytes) };
     if (!store_check_room(work, content.size, error))
         return false;
-    g_auto(Draft) draft = draft_open(work);
+    g_auto(Draft) draft = draft_open(work, S_IRUSR);
     return (draft.fd >= 0 && fd_write_all(draft.fd, g_bytes_get_data(bytes, NULL), content.size) &&
-            draft_publish(&draft, &content)) ||
+            publish(&draft, &content)) ||
            store_fail(work, error);
 }
 
@@ -119,21 +89,21 @@ bool blob_save(StoreWork *work, int fd, Content *ret_content, GError **error)
         return blob_save_bytes(work, bytes, &ret_content->digest, error);
     }
 
-    g_auto(Draft) draft = draft_open(work);
+    g_auto(Draft) draft = draft_open(work, S_IRUSR);
     if (draft.fd < 0)
         return store_fail(work, error);
     bool cloned = ioctl(draft.fd, FICLONE, fd) == 0;
     if (!cloned && !store_check_room(work, MIN(status.st_size, status.st_blocks * 512), error))
         return false;
     bool copied = cloned ? disk_copy(draft.fd, -1, false, ret_content) : disk_copy(fd, draft.fd, true, ret_content);
-    return (copied && draft_publish(&draft, ret_content)) || store_fail(work, error);
+    return (copied && publish(&draft, ret_content)) || store_fail(work, error);
 }
 
 bool blob_save_made(StoreWork *work, BlobMaker *make, void *data, Content *ret_content, GError **error)
 {
-    g_auto(Draft) draft = draft_open(work);
+    g_auto(Draft) draft = draft_open(work, S_IRUSR);
     if (draft.fd >= 0 && !make(work, draft.fd, data, error))
         return false;
-    return (draft.fd >= 0 && disk_copy(draft.fd, -1, false, ret_content) && draft_publish(&draft, ret_content)) ||
+    return (draft.fd >= 0 && disk_copy(draft.fd, -1, false, ret_content) && publish(&draft, ret_content)) ||
            store_fail(work, error);
 }

@@ -117,6 +117,17 @@ const char *disk_name_of(const char *path)
     return path[1] ? strrchr(path, '/') + 1 : ".";
 }
 
+int disk_node_at(int folder, const char *name)
+{
+    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int disk_node_of(const char *path)
+{
+    auto_fd int folder = disk_folder_of(path);
+    return folder < 0 ? -1 : disk_node_at(folder, disk_name_of(path));
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

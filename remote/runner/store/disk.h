@@ -21,6 +21,9 @@ FdPath fd_path(int fd);
 /* An O_PATH descriptor of the folder that holds a physical path, reached without following any link; or -1. */
 int disk_folder_of(const char *path);
 const char *disk_name_of(const char *path);
+/* The same of the entry itself, which may be a link. */
+int disk_node_of(const char *path);
+int disk_node_at(int folder, const char *name);
 
 /* The names in a folder, sorted. `name` may be ".". */
 GStrv disk_list(int folder, const char *name);

@@ -1,7 +1,7 @@
 #include "remote/runner/store/record.h"
 
-#include "base/random.h"
 #include "remote/runner/store/blob.h"
+#include "remote/runner/store/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -178,18 +178,18 @@ Record *record_load(StoreWork *work, const char *change_id, GError **error)
                             work->path);
 }
 
-int record_write(StoreWork *work, int folder, const char *name, const Record *record, GError **error)
+int record_begin(StoreWork *work, const char *name, const Record *record, GError **error)
 {
     g_autoptr(GString) text = format(record);
-    auto_fd int fd = openat(folder, name, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    auto_fd int fd = openat(work->open, name, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0 && fd_write_all(fd, text->str, text->len)) {
         flush_add(work->flush, fd);
-        flush_add(work->flush, folder);
+        flush_add(work->flush, work->open);
         return g_steal_fd(&fd);
     }
     store_fail(work, error);
     if (fd >= 0)
-        unlinkat(folder, name, 0);
+        unlinkat(work->open, name, 0);
     return -1;
 }
 
@@ -217,20 +217,16 @@ bool record_check_unused(const StoreWork *work, const char *change_id, GError **
 static bool publish(StoreWork *work, const Record *record, bool replacing, GError **error)
 {
     const char *id = field_text(record->facts, "change_id");
-    /* Among the blobs, a draft that a crash leaves behind is swept away. */
-    g_autofree char *draft = random_id("draft");
-    auto_fd int fd = record_check_id(id, error) ? record_write(work, work->blobs, draft, record, error) : -1;
-    if (fd < 0)
+    if (!record_check_id(id, error))
         return false;
-    if (flush_run(work->flush) && (replacing ? renameat(work->blobs, draft, work->journal, id) == 0
-                                             : disk_rename_new(work->blobs, draft, work->journal, id))) {
-        work->recorded = true;
-        flush_add(work->flush, work->journal);
-        return store_sync(work, error);
-    }
-    errno == EEXIST ? refuse_used(id, error) : store_fail(work, error);
-    unlinkat(work->blobs, draft, 0);
-    return false;
+    g_autoptr(GString) text = format(record);
+    g_auto(Draft) draft = draft_open(work, S_IRUSR | S_IWUSR);
+    if (draft.fd < 0 || !fd_write_all(draft.fd, text->str, text->len))
+        return store_fail(work, error);
+    if (!draft_install(&draft, work->journal, id, replacing))
+        return errno == EEXIST ? refuse_used(id, error) : store_fail(work, error);
+    work->recorded = true;
+    return store_sync(work, error);
 }
 
 bool record_add(StoreWork *work, const Record *record, GError **error)

@@ -44,8 +44,8 @@ bool record_check_id(const char *id, GError **error);
 /* Fails as record_add does. */
 bool record_check_unused(const StoreWork *work, const char *change_id, GError **error);
 
-/* Creates the file, for store_sync to make durable, and returns it open for record_mark; or -1. */
-int record_write(StoreWork *work, int folder, const char *name, const Record *record, GError **error);
+/* Creates the file in open/, for store_sync to make durable, and returns it open for record_mark; or -1. */
+int record_begin(StoreWork *work, const char *name, const Record *record, GError **error);
 bool record_mark(int fd, guint at);
 
 /* The text of a file of the store. On failure errno says why. */

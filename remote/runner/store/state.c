@@ -77,7 +77,7 @@ static bool read_absence(const char *path, State *state, GError **error)
 bool state_read_at(StoreWork *work, int folder, const char *name, const char *path, StateDepth depth, State *state,
                    GError **error)
 {
-    auto_fd int node = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    auto_fd int node = disk_node_at(folder, name);
     if (node < 0)
         return read_absence(path, state, error);
     if (!state_describe(node, path, state, error))

@@ -4,6 +4,7 @@
  *   v1/journals/GATEWAY/ID     one record for each change (record.h); an empty one fences an id that was never used
  *   v1/open/GATEWAY.ID         the record of a file change that is under way, or was when its runner died
  *   v1/pins/                   any file here keeps the blobs whose hashes it spells out
+ *   v1/running/GATEWAY.ID      a command whose changes are not recorded yet (snapshot/claim.h)
  *   v1/copies                  files that are hidden as copies of hidden ones (access/copies.h)
  *   v1/reserve                 given up to make room for a record on a full disk */
 #pragma once

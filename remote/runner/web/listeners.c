@@ -67,8 +67,7 @@ json_t *op_web_listeners(Request *request, G_GNUC_UNUSED GError **error)
     json_t *addresses = json_array();
     FOR_JSON(holder, holders)
         FOR_JSON(keeper, keepers)
-            if (!json_has_text(addresses, field_text(holder, "address")) &&
-                tree_of_holds((pid_t)json_integer_value(keeper), (pid_t)field_int(holder, "pid", 0)))
-                json_array_append(addresses, json_object_get(holder, "address"));
+            if (tree_of_holds((pid_t)json_integer_value(keeper), (pid_t)field_int(holder, "pid", 0)))
+                json_add_once(addresses, field_text(holder, "address"));
     return json_pack("{s:o}", "addresses", addresses);
 }

@@ -235,7 +235,7 @@ bool apply_record(StoreWork *work, Record *record, const Check *installed, GErro
     if (installed->run)
         field_set_flag(record->facts, "checked", true);
     g_auto(Run) run = { work, record, store_change_name(work, field_text(record->facts, "change_id")) };
-    run.log = record_write(work, work->open, run.name, record, error);
+    run.log = record_begin(work, run.name, record, error);
     if (run.log < 0)
         return false;
 

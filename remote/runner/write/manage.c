@@ -47,7 +47,7 @@ static bool plan_move(Transaction *transaction, const Place *place, GError **err
         return fail(error, JISR_ERROR_INVALID, "%s cannot be moved into itself.", place->path);
     g_auto(State) moved = { 0 };
     StateDepth depth = (size_t)place->status.st_size <= MOVE_HASHED_MAX ? STATE_HASHED : STATE_METADATA;
-    if (!transaction_make_room(transaction, to, S_IFREG, &moved, error) ||
+    if (!transaction_make_room(transaction, to->path, S_IFREG, &moved, error) ||
         !state_read(NULL, place->path, depth, &moved, error) ||
         !move_check_hidden(transaction, place->path, to->path, error))
         return false;
@@ -81,7 +81,7 @@ static bool plan_mkdir(Transaction *transaction, const Place *place, GError **er
         return S_ISDIR(place->status.st_mode) || refuse_taken(place, error);
     g_auto(State) folder = { 0 };
     const char *mode = argument(transaction, "value");
-    return transaction_make_room(transaction, place, S_IFDIR, &folder, error) &&
+    return transaction_make_room(transaction, place->path, S_IFDIR, &folder, error) &&
            (!mode || parse_mode(mode, &folder.mode, error)) && transaction_add(transaction, place->path, NULL, &folder);
 }
 
@@ -152,7 +152,7 @@ static bool plan_symlink(Transaction *transaction, const Place *place, GError **
                     "%s exists, and is not a link. `path` is the link to make, and `to` is what it points at.",
                     place->path);
     g_auto(State) link = { 0 };
-    if (!place->exists && !transaction_make_room(transaction, place, S_IFLNK, &link, error))
+    if (!place->exists && !transaction_make_room(transaction, place->path, S_IFLNK, &link, error))
         return false;
     Entry *entry =
         place->exists ? add_present(transaction, place, error) : transaction_add(transaction, place->path, NULL, &link);

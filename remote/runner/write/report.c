@@ -1,5 +1,6 @@
 #include "remote/runner/write/report.h"
 
+#include "remote/runner/read/lines.h"
 #include "remote/runner/store/blob.h"
 #include "remote/runner/write/transaction.h"
 #include "remote/runner/write/windows.h"
@@ -11,7 +12,6 @@
 #define DIFFS_MAX 200
 #define WINDOW_BYTES_MAX ((size_t)256 << 10)
 #define COMPARED_BYTES_MAX ((guint64)256 << 20)
-#define BINARY_PROBE 8000
 #define SEARCHED_FILE_BYTES_MAX ((guint64)4 << 20)
 #define SECRETS_NAMED_MAX 30
 
@@ -56,9 +56,8 @@ static void add_flags(json_t *flags, const View *view, const Entry *entry)
         if (!(after->mode & risks[i].bit) || (risks[i].files_only && !S_ISREG(after->mode)))
             continue;
         g_autofree char *name = report_name(view, entry->path);
-        g_autofree char *flag =
-            g_strdup_printf("%s%s is %s", g_str_equal(name, entry->path) ? "" : "something in ", name, risks[i].word);
-        json_array_append_new(flags, json_from_bytes(flag, strlen(flag)));
+        json_add_format(flags, "%s%s is %s", g_str_equal(name, entry->path) ? "" : "something in ", name,
+                        risks[i].word);
     }
 }
 
@@ -142,9 +141,7 @@ static GBytes *content_of(const StoreWork *work, const Entry *entry, const State
     GBytes *known = at_hand ? g_bytes_ref(at_hand) : blob_read(work, &state->digest, EDITABLE_BYTES_MAX, NULL);
     if (known)
         return known;
-    const char *path = entry->source ?: entry->path;
-    auto_fd int folder = disk_folder_of(path);
-    auto_fd int node = folder < 0 ? -1 : openat(folder, disk_name_of(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    auto_fd int node = disk_node_of(entry->source ?: entry->path);
     struct stat status;
     bool likely = node >= 0 && fstat(node, &status) == 0 && S_ISREG(status.st_mode);
     auto_fd int fd = likely ? open(fd_path(node).text, O_RDONLY | O_CLOEXEC) : -1;
@@ -157,8 +154,7 @@ static GBytes *content_of(const StoreWork *work, const Entry *entry, const State
 
 static bool is_binary(GBytes *content)
 {
-    size_t size = MIN(g_bytes_get_size(content), BINARY_PROBE);
-    return size && memchr(g_bytes_get_data(content, NULL), 0, size);
+    return looks_binary(g_bytes_get_data(content, NULL) ?: "", g_bytes_get_size(content));
 }
 
 typedef struct {
@@ -247,9 +243,8 @@ json_t *report_secrets(const Mask *mask, const StoreWork *work, const View *view
         g_autoptr(GBytes) old = content_of(work, entry, &entry->before, NULL);
         g_autoptr(GBytes) new = content_of(work, entry, &entry->after, NULL);
         unsigned line = old && new && !is_binary(new) ? find_new_secret(mask, old, new) : 0;
-        g_autofree char *place = line ? g_strdup_printf("%s:%u", entry->source ?: entry->path, line) : NULL;
-        if (place)
-            json_array_append_new(places, json_from_bytes(place, strlen(place)));
+        if (line)
+            json_add_format(places, "%s:%u", entry->source ?: entry->path, line);
     }
     return places;
 }

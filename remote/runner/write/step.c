@@ -167,11 +167,6 @@ static bool move(Step *step, int folder, GError **error)
     return true;
 }
 
-static int open_node(int folder, const char *name)
-{
-    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-}
-
 static bool alter(Step *step, int folder, GError **error)
 {
     const char *name = disk_name_of(step->path);
@@ -179,7 +174,7 @@ static bool alter(Step *step, int folder, GError **error)
         auto_fd int fd = openat(folder, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         return fd < 0 ? fail_errno(error, "Cannot write %s", step->path) : fill(step, fd, error);
     }
-    auto_fd int node = open_node(folder, name);
+    auto_fd int node = disk_node_at(folder, name);
     step->touched = true;
     if (!set_metadata(step, node, error))
         return false;
@@ -204,7 +199,7 @@ static bool make_temporary(Step *step, int folder, const char *name, GError **er
     if ((S_ISLNK(to->mode) ? symlinkat(to->target, folder, name) : mknodat(folder, name, to->mode & S_IFMT, to->size)) <
         0)
         return fail_errno(error, "Cannot create %s", step->path);
-    auto_fd int node = open_node(folder, name);
+    auto_fd int node = disk_node_at(folder, name);
     return set_metadata(step, node, error);
 }
 
@@ -229,7 +224,7 @@ static bool replace(Step *step, int folder, const char *temporary, GError **erro
     step->touched = true;
     if (temporary)
         return true;
-    auto_fd int node = open_node(folder, name);
+    auto_fd int node = disk_node_at(folder, name);
     if (!set_metadata(step, node, error))
         return false;
     flush_add(step->work->flush, node);

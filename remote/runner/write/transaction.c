@@ -73,7 +73,7 @@ static void inherit(const State *folder, mode_t type, State *state)
                                   .xattrs = XATTRS_INHERITED });
 }
 
-static bool make_room(Transaction *transaction, const char *path, mode_t type, State *state, GError **error)
+bool transaction_make_room(Transaction *transaction, const char *path, mode_t type, State *state, GError **error)
 {
     g_autofree char *above = g_path_get_dirname(path);
     g_auto(State) folder = { 0 };
@@ -82,7 +82,7 @@ static bool make_room(Transaction *transaction, const char *path, mode_t type, S
     if (!folder.mode) {
         /* A scope that names a file covers the folders that it needs. */
         if (!place_check_writable(transaction->view, &(Permit){ 0 }, above, error) ||
-            !make_room(transaction, above, S_IFDIR, &folder, error))
+            !transaction_make_room(transaction, above, S_IFDIR, &folder, error))
             return false;
         transaction_add(transaction, above, NULL, &folder);
     }
@@ -90,11 +90,6 @@ static bool make_room(Transaction *transaction, const char *path, mode_t type, S
         return fail(error, JISR_ERROR_CONFLICT, "%s is not a folder, so it cannot hold %s.", above, path);
     inherit(&folder, type, state);
     return true;
-}
-
-bool transaction_make_room(Transaction *transaction, const Place *place, mode_t type, State *state, GError **error)
-{
-    return make_room(transaction, place->path, type, state, error);
 }
 
 static bool read_file(const Place *place, Entry *entry, GError **error)
@@ -123,7 +118,7 @@ Entry *transaction_file(Transaction *transaction, const Place *place, GError **e
         return known;
     g_autoptr(Entry) entry = entry_new(place->path, NULL, NULL);
     if (!(place->exists ? read_file(place, entry, error)
-                        : transaction_make_room(transaction, place, S_IFREG, &entry->after, error)))
+                        : transaction_make_room(transaction, place->path, S_IFREG, &entry->after, error)))
         return NULL;
     g_ptr_array_add(transaction->record->entries, entry);
     return g_steal_pointer(&entry);

@@ -30,9 +30,9 @@ Place *transaction_place(const Transaction *transaction, const char *path, Place
 /* Adds an entry, which the transaction owns. */
 Entry *transaction_add(Transaction *transaction, const char *path, const State *before, const State *after);
 
-/* Adds entries for the folders that are missing above a place, and tells how a new entry of `type` should look there:
+/* Adds entries for the folders that are missing above a path, and tells how a new entry of `type` should look there:
  * no more open than its folder, and owned by the folder's owner if we are root. */
-bool transaction_make_room(Transaction *transaction, const Place *place, mode_t type, State *state, GError **error);
+bool transaction_make_room(Transaction *transaction, const char *path, mode_t type, State *state, GError **error);
 
 /* The entry for a regular file that is to get new content; the same one if it is asked for twice. `old_bytes` is NULL
  * if the file is missing or too large to hold. */

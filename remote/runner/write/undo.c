@@ -303,7 +303,7 @@ static bool refuse_conflicts(const Plan *plan, GError **error)
 {
     json_auto_t *paths = json_array();
     for (guint i = 0; i < MIN(plan->conflicts->len, CONFLICTS_NAMED_MAX); i++)
-        json_array_append_new(paths, json_from_bytes(plan->conflicts->pdata[i], strlen(plan->conflicts->pdata[i])));
+        json_add_text(paths, plan->conflicts->pdata[i]);
     g_autofree char *list = json_encode(paths);
     return fail(error, JISR_ERROR_CONFLICT,
                 "These paths have changed since, and the undo would destroy that: %s%s. Nothing was changed. If later "
