@@ -2,17 +2,13 @@
 
 #include "base/fd.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <hiredis/hiredis.h>
-#include <malloc.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 
 #define CHUNK_BYTES (64 << 10)
-/* After so many commands the heap is left with many small holes, which malloc does not give back unasked. */
-#define COMMANDS_WORTH_A_TRIM 10000
 
 #if HIREDIS_MAJOR >= 1
 typedef size_t ElementCount;
@@ -28,7 +24,6 @@ struct Redis {
     redisReader *reader;
     GString *output;
     size_t sent;
-    size_t commands; /* in all */
     size_t awaited;  /* replies */
     size_t greeting; /* how many of the first are to our own commands */
     bool logs_in;    /* the very first is to AUTH */
@@ -130,8 +125,6 @@ void redis_close(Redis *redis)
     remote_stream_free(redis->stream);
     redisReaderFree(redis->reader);
     g_string_free(redis->output, true);
-    if (redis->commands > COMMANDS_WORTH_A_TRIM)
-        malloc_trim(0);
     g_free(redis);
 }
 
@@ -150,7 +143,6 @@ void redis_queue(Redis *redis, const json_t *words)
     g_string_append_len(redis->output, command, size);
     redisFreeCommand(command);
     redis->awaited++;
-    redis->commands++;
 }
 
 void redis_queuef(Redis *redis, const char *pattern, ...)
@@ -165,6 +157,11 @@ void redis_queuef(Redis *redis, const char *pattern, ...)
                                                      : json_string(*part));
     va_end(args);
     redis_queue(redis, words);
+}
+
+size_t redis_queued_bytes(const Redis *redis)
+{
+    return redis->output->len;
 }
 
 static bool refuse_broken(Redis *redis, GError **error)
@@ -252,4 +249,10 @@ bool redis_check(const json_t *reply, GError **error)
                     "Redis wants a password, and the application's settings have no REDIS_PASSWORD or REDIS_URL with "
                     "one. The owner can name another key in the host's DB_KEYS, as redis_password=KEY.");
     return !problem || fail(error, JISR_ERROR_INVALID, "Redis answered: %.400s", problem);
+}
+
+gint64 redis_time(const json_t *reply)
+{
+    return (gint64)((guint64)redis_number(json_array_get(reply, 0)) * 1000 +
+                    (guint64)redis_number(json_array_get(reply, 1)) / 1000);
 }

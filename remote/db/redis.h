@@ -20,12 +20,17 @@ void redis_queue(Redis *redis, const json_t *words);
 /* The same for words that blanks separate. "%" stands for the next argument, a string; "#" for the next, a gint64. */
 void redis_queuef(Redis *redis, const char *pattern, ...);
 
+size_t redis_queued_bytes(const Redis *redis);
+
 /* Sends what is queued and returns a reply for each command, in one round trip. Fails with JISR_ERROR_TOO_LARGE past
  * `limit` bytes. After any failure the connection is of no more use. */
 json_t *redis_exchange(Redis *redis, size_t limit, GError **error);
 
 /* Fails with the server's own words if `reply` is an error. */
 bool redis_check(const json_t *reply, GError **error);
+
+/* Milliseconds, from the reply to TIME. */
+gint64 redis_time(const json_t *reply);
 
 static inline json_t *redis_bytes(const void *bytes, size_t size)
 {

@@ -1,7 +1,7 @@
 #include "gateway/tools/db/rows.h"
 
 #include "base/mask.h"
-#include "gateway/tools/change/files.h"
+#include "gateway/tools/db/stored.h"
 #include "remote/db/table.h"
 
 #define ROWS_SHOWN 20
@@ -69,8 +69,7 @@ bool rows_commit(DbWork *work, json_t *steps, json_t *undoes, GError **error)
     if (call->dry_run)
         return true;
     g_autofree char *database = database_of(work);
-    json_auto_t *saved = json_pack("{s:s, s:O, s:O*}", "database", database, "steps", steps, "undoes", undoes),
-                *args = json_object();
+    json_auto_t *saved = json_pack("{s:s, s:O, s:O*}", "database", database, "steps", steps, "undoes", undoes);
     if (work->engine == ENGINE_POSTGRES && !note_transaction(work, saved, error))
         return false;
     char *text = json_encode(saved);
@@ -78,21 +77,13 @@ bool rows_commit(DbWork *work, json_t *steps, json_t *undoes, GError **error)
     char *encoded = g_base64_encode((const guchar *)text, strlen(text));
     g_free(text);
     g_autoptr(GBytes) body = g_bytes_new_take(encoded, strlen(encoded));
-    files_allow_tidying(call, args);
-    g_autoptr(GError) failure = NULL;
-    json_auto_t *reply = call_write(call, "rows_save", args, body, NULL, &failure);
-    if (error_is(failure, JISR_ERROR_OUTCOME_UNKNOWN))
-        return fail(error, JISR_ERROR_UNREACHABLE,
-                    "The link to %s was cut before COMMIT, so nothing was changed. Call again.", call->host->name);
-    return reply ? db_work_commit(work, error) : fail_with(error, &failure);
+    return stored_save(call, body, error) && db_work_commit(work, error);
 }
 
 static json_t *load(Call *call, const json_t *change, GError **error)
 {
-    json_auto_t *args = json_pack("{s:s}", "change_id", field_text(change, "change_id"));
-    g_autoptr(GBytes) body = NULL;
-    json_auto_t *reply = call_read(call, "rows_load", args, NULL, &body, error);
-    if (!reply)
+    g_autoptr(GBytes) body = stored_load(call, change, error);
+    if (!body)
         return NULL;
     g_autofree char *text = g_strndup(g_bytes_get_data(body, NULL) ?: "", g_bytes_get_size(body));
     gsize size = 0;

@@ -1,5 +1,5 @@
 /* Changes of the kind "rows". A change is a list of steps, each {"schema"?, "table", "scope", "before", "after"} with
- * two sets of images (remote/db/table.h). They are kept in the target's store, and never on the gateway. */
+ * two sets of images (remote/db/table.h). */
 #pragma once
 #include "gateway/tools/change/kind.h"
 #include "gateway/tools/db/work.h"

@@ -2,6 +2,8 @@
 
 #include "gateway/tools/db/discover.h"
 
+#define TIME_REPLY_BYTES 4096
+
 static char *place_of(const Endpoint *endpoint)
 {
     if (endpoint->container)
@@ -57,4 +59,13 @@ json_t *redis_server_ask(RedisServer *server, size_t limit, GError **error)
         if (!redis_check(reply, error))
             return NULL;
     return g_steal_pointer(&replies);
+}
+
+bool redis_server_time(RedisServer *server, gint64 *ret_now, GError **error)
+{
+    redis_queuef(server->redis, "TIME");
+    json_auto_t *replies = redis_server_ask(server, TIME_REPLY_BYTES, error);
+    if (replies)
+        *ret_now = redis_time(json_array_get(replies, 0));
+    return replies != NULL;
 }

@@ -29,3 +29,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RedisServer, redis_server_clear)
 
 /* Runs what is queued, and fails if any reply is an error. */
 json_t *redis_server_ask(RedisServer *server, size_t limit, GError **error);
+
+/* The server's clock, in milliseconds. Nothing else may be queued. */
+bool redis_server_time(RedisServer *server, gint64 *ret_now, GError **error);

@@ -28,7 +28,7 @@ static bool needs(Call *call, GError **error)
                  name, name));
 }
 
-static bool add_database(RedisServer *server, gint64 db, json_t *images, GError **error)
+static bool add_database(RedisServer *server, gint64 db, Images *images, GError **error)
 {
     json_auto_t *cursor = json_string("0");
     do {
@@ -42,14 +42,14 @@ static bool add_database(RedisServer *server, gint64 db, json_t *images, GError 
         FOR_JSON(key, json_array_get(page, 1))
             images_add(images, db, key);
         json_string_set_nocheck(cursor, redis_word(page, 0));
-        if (!images_check_count(MAX(json_object_size(images), (size_t)json_integer_value(json_array_get(replies, 1))),
+        if (!images_check_count(MAX(images_count(images), (size_t)json_integer_value(json_array_get(replies, 1))),
                                 error))
             return false;
     } while (redis_number(cursor) != 0);
     return true;
 }
 
-static bool add_databases(RedisServer *server, json_t *images, GError **error)
+static bool add_databases(RedisServer *server, Images *images, GError **error)
 {
     redis_queuef(server->redis, "INFO keyspace");
     json_auto_t *replies = redis_server_ask(server, IMAGES_BYTES_LIMIT, error);
@@ -59,28 +59,27 @@ static bool add_databases(RedisServer *server, json_t *images, GError **error)
     return replies != NULL;
 }
 
-static json_t *capture(RedisServer *server, const RedisRequest *request, GError **error)
+static Images *capture(RedisServer *server, const RedisRequest *request, GError **error)
 {
-    json_auto_t *images = json_object();
+    g_autoptr(Images) images = images_new();
     FOR_JSON(key, request->keys)
         images_add(images, server->db, key);
     if (request->command->flags & REDIS_FLUSHES &&
         !(g_str_equal(request->command->name, "FLUSHALL") ? add_databases(server, images, error)
                                                           : add_database(server, server->db, images, error)))
         return NULL;
-    json_auto_t *absent = json_object();
+    g_autoptr(State) absent = state_new();
     FOR_IMAGES(image, request->command->flags & REDIS_DELETES ? images : NULL)
-        json_object_set(image, "after", absent);
+        image_set_after(image, state_ref(absent));
     return images_capture(server, images, error) ? g_steal_pointer(&images) : NULL;
 }
 
 /* The keys that were saved are deleted by name, so one that appears meanwhile is not lost unsaved. */
-static bool flush(RedisServer *server, json_t *images, json_t *result, GError **error)
+static bool flush(RedisServer *server, Images *images, json_t *result, GError **error)
 {
     FOR_IMAGES(image, images) {
-        json_auto_t *key = image_key(image);
-        redis_queuef(server->redis, "SELECT #", field_int(image, "db", 0));
-        redis_queuef(server->redis, "UNLINK %", key);
+        redis_queuef(server->redis, "SELECT #", image->db);
+        redis_queuef(server->redis, "UNLINK %", image->key);
     }
     json_auto_t *replies = redis_change_commit(server, error);
     field_set_text(result, "reply", "OK");
@@ -88,28 +87,24 @@ static bool flush(RedisServer *server, json_t *images, json_t *result, GError **
 }
 
 /* The keys are read again within the transaction, so that their after states are this command's alone. */
-static bool apply(Call *call, RedisServer *server, const RedisRequest *request, json_t *images, json_t *result,
+static bool apply(Call *call, RedisServer *server, const RedisRequest *request, Images *images, json_t *result,
                   GError **error)
 {
-    json_t *unknown = request->command->flags & REDIS_DELETES ? NULL : images;
-    const json_t *first = json_object_get(json_object_iter_value(json_object_iter(images)), "before");
+    Images *unknown = request->command->flags & REDIS_DELETES ? NULL : images;
     redis_queuef(server->redis, "SELECT #", server->db);
     redis_queue(server->redis, request->words);
-    const char *type = request->command->type ?: field_text_or(first, "type", "none");
+    const char *type = request->command->type ?: images_at(images, 0)->before->type;
     FOR_IMAGES(image, unknown)
-        state_queue(server->redis, image, type);
+        state_queue(server->redis, image->db, image->key, type);
     json_auto_t *replies = redis_change_commit(server, error);
     if (!replies || !redis_check(json_array_get(replies, 1), error))
         return false;
     json_object_set_new(result, "reply", redis_show(call, json_array_get(replies, 1)));
-    size_t index = 0;
     FOR_IMAGES(image, unknown) {
-        size_t at = 2 + STATE_REPLIES * index;
+        size_t at = 2 + STATE_REPLIES * image->index;
         /* A key that is not of the expected type was left alone, as by SETNX or RENAMENX. */
-        json_auto_t *after = field_text(json_array_get(replies, at + STATE_REPLIES - 1), "error")
-                                 ? json_incref(json_object_get(image, "before"))
-                                 : state_from(replies, at, type, NULL);
-        redis_change_note(result, index++, image, after);
+        bool other = field_text(json_array_get(replies, at + STATE_REPLIES - 1), "error");
+        saved_note(result, image, other ? state_ref(image->before) : state_from(replies, at, type, NULL));
     }
     return true;
 }
@@ -120,7 +115,7 @@ static json_t *redis_write(Call *call, GError **error)
     g_auto(RedisServer) server = { 0 };
     if (!parse(call, &request, error) || !redis_server_open(call, arg_text(call, "container"), &server, error))
         return NULL;
-    json_auto_t *images = capture(&server, &request, error);
+    g_autoptr(Images) images = capture(&server, &request, error);
     if (!images)
         return NULL;
     json_auto_t *result = json_object();
