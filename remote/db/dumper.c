@@ -95,7 +95,6 @@ static char *postgres_pattern(const Endpoint *endpoint, const char *table)
 
 static json_t *postgres_order(const Endpoint *endpoint, const char *table)
 {
-    static const char *const modes[] = { "prefer", "disable", "require", "verify-ca", "verify-full" };
     TlsMode tls = tls_of(endpoint);
     const char *socket = socket_of(endpoint);
     g_autofree char *folder = socket ? g_path_get_dirname(socket) : NULL;
@@ -103,7 +102,7 @@ static json_t *postgres_order(const Endpoint *endpoint, const char *table)
         socket && strrchr(socket, '.') ? g_strdup(strrchr(socket, '.') + 1) : g_strdup_printf("%d", endpoint->port);
     json_auto_t *env = json_pack("{s:s, s:s, s:s*, s:s*, s:s, s:s, s:s*, s:s}", "PGHOST", folder ?: host_of(endpoint),
                                  "PGPORT", port, "PGUSER", endpoint->user, "PGPASSWORD", endpoint->password,
-                                 "PGDATABASE", endpoint->database, "PGSSLMODE", modes[tls], "PGSSLROOTCERT",
+                                 "PGDATABASE", endpoint->database, "PGSSLMODE", tls_mode_names[tls], "PGSSLROOTCERT",
                                  tls >= TLS_VERIFY_CA ? endpoint->tls_ca : NULL, "PGCONNECT_TIMEOUT", "15");
     g_autofree char *pattern = table ? postgres_pattern(endpoint, table) : NULL;
     json_t *argv = start_argv(endpoint, env, "pg_dump");

@@ -97,7 +97,7 @@ bool row_edit_assigns(const RowEdit *edit, const char *column)
     g_autofree char *name = sql_fold(column);
     for (int start = edit->body + 1; edit->verb == EDIT_UPDATE && start < edit->where;
          start = sql_find(sql, start, ",") + 1)
-        for (int at = start, equals = sql_find(sql, start, "="); at < equals; at++)
+        for (int at = start, equals = sql_find(sql, start, "= ,"); at < equals; at++)
             if (g_str_equal(sql->tokens[at].folded, name) && !sql_is(sql, at + 1, "."))
                 return true;
     return false;

@@ -1,6 +1,7 @@
 #include "remote/db/endpoint.h"
 
 const char *const engine_names[] = { "mysql", "postgres", "sqlite", "redis" };
+const char *const tls_mode_names[] = { "prefer", "disable", "require", "verify-ca", "verify-full" };
 
 static const int usual_ports[] = { [ENGINE_MYSQL] = 3306, [ENGINE_POSTGRES] = 5432, [ENGINE_REDIS] = 6379 };
 

@@ -17,6 +17,9 @@ typedef enum {
 
 typedef enum { TLS_PREFER, TLS_OFF, TLS_REQUIRE, TLS_VERIFY_CA, TLS_VERIFY_FULL } TlsMode;
 
+/* As PostgreSQL's sslmode spells them. */
+extern const char *const tls_mode_names[];
+
 typedef struct {
     EngineKind engine;
     char *source; /* the file that this came from */

@@ -2,99 +2,6 @@
 
 #include "remote/wire/rows.h"
 
-static const char *const hidden_tables[] = {
-    "mysql.user",
-    "mysql.global_priv",
-    "mysql.servers",
-    "mysql.password_history",
-    "mysql.slave_master_info",
-    "mysql.general_log",
-    "mysql.column_stats",
-    "information_schema.column_statistics",
-    "information_schema.user_mapping_options",
-    "pg_authid",
-    "pg_shadow",
-    "pg_user_mapping",
-    "pg_user_mappings",
-    "_pg_user_mappings",
-    "pg_statistic",
-    "pg_statistic_ext_data",
-    "pg_stats_ext",
-    "pg_stats_ext_exprs",
-    "pg_toast_*",
-    "sqlite_stat3",
-    "sqlite_stat4",
-    "sqlite_dbpage",
-    "session",
-    "sessions",
-    "django_session",
-    "user_sessions",
-    "*woocommerce_sessions",
-    "tokens",
-    "*_tokens",
-    "*_token",
-    "password_resets",
-    "oauth_auth_codes",
-    NULL,
-};
-
-static const char *const hidden_columns[] = {
-    "*.*password",
-    "*.*passwd",
-    "*.pass",
-    "*.*_pass",
-    "*.pwd",
-    "*.*password*hash",
-    "*.password_digest",
-    "*.*secret",
-    "*.*secret*key",
-    "*.*token",
-    "*.*token*hash",
-    "*.*api*key",
-    "*.*private*key",
-    "*.*recovery_codes",
-    "*.user_activation_key",
-    "pg_stats.most_common_vals",
-    "pg_stats.most_common_elems",
-    "pg_stats.histogram_bounds",
-    "pg_subscription.subconninfo",
-    "pg_hba_file_rules.options",
-    NULL,
-};
-
-static bool listed(const char *const *patterns, const char *prefix, const char *outer, const char *name)
-{
-    g_autofree char *joined = outer ? g_strconcat(outer, ".", name, NULL) : g_strdup(name), *folded = sql_fold(joined);
-    for (; patterns && *patterns; patterns++) {
-        g_autofree char *pattern = g_str_has_prefix(*patterns, prefix) ? sql_fold(*patterns + strlen(prefix)) : NULL;
-        if (pattern && !outer == !strchr(pattern, '.') && g_pattern_match_simple(pattern, folded))
-            return true;
-    }
-    return false;
-}
-
-static bool lifts(const Hiding *hiding, const char *outer, const char *name)
-{
-    return listed(hiding->show, "table:", outer, name);
-}
-
-static bool hides(const Hiding *hiding, const char *const *built_in, const char *outer, const char *name)
-{
-    return (listed(built_in, "", outer, name) || listed(hiding->hide, "table:", outer, name)) &&
-           !lifts(hiding, outer, name);
-}
-
-bool hiding_table(const Hiding *hiding, const char *schema, const char *table)
-{
-    return hides(hiding, hidden_tables, NULL, table) ||
-           (listed(hidden_tables, "", schema, table) && !lifts(hiding, schema, table));
-}
-
-bool hiding_column(const Hiding *hiding, const char *table, const char *column)
-{
-    return hides(hiding, hidden_columns, table, column);
-}
-
 /* Judging one use may walk the whole statement. */
 #define HIDDEN_USES_MAX 200
 
@@ -144,13 +51,13 @@ static bool learn_column(Watch *watch, const json_t *row, const Hiding *hiding, 
 {
     g_autofree char *table = sql_fold(cell(row, NAMED_TABLE)), *column = sql_fold(cell(row, NAMED_COLUMN));
     const char *why = cell(row, NAMED_MARK);
-    if (hides(hiding, hidden_tables, NULL, table) || (*why && !lifts(hiding, NULL, table)))
+    if (hiding_table(hiding, "", table) || (*why && !hiding_lifts(hiding, NULL, table)))
         return refuse_table("", table, why, error);
     if (hiding_table(hiding, cell(row, NAMED_SCHEMA), table))
         return refuse_table(cell(row, NAMED_SCHEMA), table, "", error);
     field_set_flag(watch->plain, column, true);
     if (hiding_column(hiding, table, column) ||
-        (json_is_true(json_array_get(row, NAMED_MARK)) && !lifts(hiding, table, column))) {
+        (json_is_true(json_array_get(row, NAMED_MARK)) && !hiding_lifts(hiding, table, column))) {
         field_set_flag(watch->hidden, column, true);
         field_set_flag(watch->guarded, table, true);
     }

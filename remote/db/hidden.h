@@ -1,15 +1,8 @@
-/* Hidden tables and columns. A hidden value may leave only as a whole column of the outermost SELECT, where it is
- * masked; no subquery can yield one, so subqueries need no tracing. */
+/* What a statement may do with hidden tables and columns. A hidden value may leave only as a whole column of the
+ * outermost SELECT, where it is masked; no subquery can yield one, so subqueries need no tracing. */
 #pragma once
+#include "remote/db/hiding.h"
 #include "remote/db/lexer.h"
-
-/* The owner's HIDE and SHOW settings, of which the "table:" entries count. */
-typedef struct {
-    const char *const *hide, *const *show;
-} Hiding;
-
-bool hiding_table(const Hiding *hiding, const char *schema, const char *table);
-bool hiding_column(const Hiding *hiding, const char *table, const char *column);
 
 /* The cells of a row that tells of one column. */
 enum {

@@ -27,7 +27,7 @@ static json_t *key_in_values(const RowEdit *edit, const Table *table, int row)
         end = MIN(sql_find(sql, at, ","), close);
         note_key(edit, table, key,
                  sql_is(sql, list, "(") ? sql_token(sql, list + 1 + 2 * index)->text
-                                        : cell(json_array_get(table->columns, index), 0),
+                                        : cell(json_array_get(table->columns, index), COLUMN_NAME),
                  at, end);
     }
     return key;
@@ -70,8 +70,8 @@ char *inserted_generated_keys(const Table *table)
 {
     GString *condition = NULL;
     FOR_JSON(column, table->columns)
-        if (g_str_equal(cell(column, 4), "auto"))
+        if (g_str_equal(cell(column, COLUMN_EXTRA), "auto"))
             sql_add_name(condition = g_string_new("LAST_INSERT_ID() > 0 AND LAST_INSERT_ID() <= "), ENGINE_MYSQL,
-                         cell(column, 0));
+                         cell(column, COLUMN_NAME));
     return condition ? g_string_free(condition, false) : NULL;
 }

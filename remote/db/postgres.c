@@ -143,39 +143,29 @@ static void ignore_notice(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const char *me
 /* Every parameter is given, so that the gateway's own PG variables and files play no part. */
 static bool log_in(Postgres *self, const Endpoint *endpoint, const Deadline *deadline, GError **error)
 {
-    static const char *const modes[] = { "prefer", "disable", "require", "verify-ca", "verify-full" };
-    const char *keys[] = { "host",
-                           "hostaddr",
-                           "port",
-                           "dbname",
-                           "user",
-                           "password",
-                           "passfile",
-                           "sslmode",
-                           "sslrootcert",
-                           "sslcert",
-                           "gssencmode",
-                           "client_encoding",
-                           "application_name",
-                           "options",
-                           NULL };
     const Tunnel *tunnel = self->tunnel;
     g_autofree char *port = g_strdup_printf("%d", tunnel->port);
-    const char *values[] = { tunnel->folder ?: endpoint->host,
-                             tunnel->folder ? "" : "127.0.0.1",
-                             port,
-                             endpoint->database,
-                             endpoint->user,
-                             endpoint->password,
-                             "/nonexistent",
-                             modes[endpoint->tls],
-                             tunnel->authority ?: "/nonexistent",
-                             "/nonexistent",
-                             "disable",
-                             "UTF8",
-                             "jisr",
-                             "",
-                             NULL };
+    const char *parameters[][2] = {
+        { "host", tunnel->folder ?: endpoint->host },
+        { "hostaddr", tunnel->folder ? "" : "127.0.0.1" },
+        { "port", port },
+        { "dbname", endpoint->database },
+        { "user", endpoint->user },
+        { "password", endpoint->password },
+        { "passfile", "/nonexistent" },
+        { "sslmode", tls_mode_names[endpoint->tls] },
+        { "sslrootcert", tunnel->authority ?: "/nonexistent" },
+        { "sslcert", "/nonexistent" },
+        { "gssencmode", "disable" },
+        { "client_encoding", "UTF8" },
+        { "application_name", "jisr" },
+        { "options", "" },
+    };
+    const char *keys[G_N_ELEMENTS(parameters) + 1] = { 0 }, *values[G_N_ELEMENTS(keys)] = { 0 };
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
+        keys[i] = parameters[i][0];
+        values[i] = parameters[i][1];
+    }
     tunnel_admit(self->tunnel, deadline);
     self->connection = PQconnectStartParams(keys, values, false);
     PQsetNoticeProcessor(self->connection, ignore_notice, NULL);

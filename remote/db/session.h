@@ -59,7 +59,6 @@ struct Session {
     int fd;
     bool broken;  /* it cannot be used again */
     bool running; /* and a statement may still be running */
-    bool writable;
     gint64 idle_since;
 };
 

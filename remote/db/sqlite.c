@@ -10,6 +10,7 @@
 typedef struct {
     Session session;
     RemoteStream *stream;
+    bool writable;
     double seconds; /* for each batch */
 } Sqlite;
 
@@ -38,8 +39,9 @@ static bool send_line(int fd, const GString *line, const Deadline *deadline)
 
 static bool run_batch(Session *session, Batch *batch, const Deadline *deadline, GError **error)
 {
-    json_auto_t *request = json_pack("{s:b, s:I, s:[]}", "writable", session->writable, "ms",
-                                     (json_int_t)(((Sqlite *)session)->seconds * 1000), "steps");
+    const Sqlite *self = (Sqlite *)session;
+    json_auto_t *request =
+        json_pack("{s:b, s:I, s:[]}", "writable", self->writable, "ms", (json_int_t)(self->seconds * 1000), "steps");
     for (guint i = 0; i < batch->len; i++) {
         const Step *step = batch_step(batch, i);
         json_array_append_new(json_object_get(request, "steps"),
@@ -53,7 +55,7 @@ static bool run_batch(Session *session, Batch *batch, const Deadline *deadline, 
     json_auto_t *reply = answered ? json_decode(line->str, line->len, NULL) : NULL;
     if (!reply) {
         session->broken = true;
-        return remote_stream_check(((Sqlite *)session)->stream, error) && session_lost(session, deadline, "", error);
+        return remote_stream_check(self->stream, error) && session_lost(session, deadline, "", error);
     }
     for (guint i = 0; i < batch->len; i++)
         batch_step(batch, i)->result = json_incref(json_array_get(json_object_get(reply, "results"), i));
@@ -77,9 +79,10 @@ static void close_session(Session *session)
 
 static void begin(Session *session, Batch *batch, Access access, double seconds)
 {
-    ((Sqlite *)session)->seconds = seconds;
-    session->writable = access != ACCESS_READ;
-    batch_add(batch, "BEGIN%s", session->writable ? " IMMEDIATE" : "");
+    Sqlite *self = (Sqlite *)session;
+    self->seconds = seconds;
+    self->writable = access != ACCESS_READ;
+    batch_add(batch, "BEGIN%s", self->writable ? " IMMEDIATE" : "");
 }
 
 const Engine engine_sqlite = { open_session, run_batch, NULL, close_session, begin };

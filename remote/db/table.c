@@ -1,15 +1,12 @@
 #include "remote/db/table.h"
 
-#include "remote/db/catalog.h"
-#include "remote/db/order.h"
-
 #define SHOWN_CHARACTERS 200
 
 static const json_t *column_named(const Table *table, const char *name)
 {
     FOR_JSON(column, table->columns)
-        if (g_ascii_strcasecmp(cell(column, 0), name) == 0 &&
-            (table->engine != ENGINE_POSTGRES || g_str_equal(cell(column, 0), name)))
+        if (g_ascii_strcasecmp(cell(column, COLUMN_NAME), name) == 0 &&
+            (table->engine != ENGINE_POSTGRES || g_str_equal(cell(column, COLUMN_NAME), name)))
             return column;
     return NULL;
 }
@@ -20,10 +17,11 @@ static json_t *find_key(const Table *table, const json_t *indexes)
     json_t *key = json_array();
     bool fit = true;
     FOR_JSON(row, indexes) {
-        const json_t *column = column_named(table, cell(row, 2));
-        fit &= column && *cell(column, 2) == '0' && *cell(row, 3) == '0' && !g_str_equal(cell(row, 1), "index");
-        json_array_append(key, json_array_get(column, 0));
-        if (g_str_equal(cell(row, 0), cell(json_array_get(indexes, row_index + 1), 0)))
+        const json_t *column = column_named(table, cell(row, INDEX_COLUMN));
+        fit &= column && *cell(column, COLUMN_NULLABLE) == '0' && *cell(row, INDEX_PARTIAL) == '0' &&
+               !g_str_equal(cell(row, INDEX_KIND), "index");
+        json_array_append(key, json_array_get(column, COLUMN_NAME));
+        if (g_str_equal(cell(row, INDEX_NAME), cell(json_array_get(indexes, row_index + 1), INDEX_NAME)))
             continue;
         if (fit)
             break;
@@ -64,7 +62,7 @@ Table *table_open(Session *session, const char *schema, const char *name, const 
     if (!session_run(session, batch, deadline, error))
         return NULL;
     FOR_JSON(column, batch_rows(batch, 1))
-        if (!g_str_equal(cell(column, 4), "generated"))
+        if (!g_str_equal(cell(column, COLUMN_EXTRA), "generated"))
             json_array_append(table->columns, column);
     table->indexes = json_incref(batch_rows(batch, 2));
     table->key = find_key(table, table->indexes);
@@ -93,14 +91,14 @@ bool table_check_capturable(const Table *table, EditVerb verb, GError **error)
                 table->quoted);
 }
 
-static void add_names(GString *out, EngineKind engine, const json_t *names)
+void table_add_names(GString *out, EngineKind engine, const json_t *names)
 {
     FOR_JSON(name, names)
         sql_add_name(g_string_append(out, name_index ? ", " : "("), engine, json_string_value(name));
     g_string_append_c(out, ')');
 }
 
-static void add_values(GString *out, const json_t *image, const json_t *names)
+void table_add_values(GString *out, const json_t *image, const json_t *names)
 {
     FOR_JSON(name, names)
         g_string_append_printf(out, "%s%s", name_index ? ", " : "(",
@@ -114,11 +112,11 @@ static char *match(EngineKind engine, const json_t *names, const json_t *sources
     if (!json_object_size(images))
         return g_strdup("1 = 0");
     GString *out = g_string_new(NULL);
-    add_names(out, engine, names);
+    table_add_names(out, engine, names);
     const char *key, *separator = " IN (";
     json_t *image;
     json_object_foreach(images, key, image) {
-        add_values(g_string_append(out, separator), image, sources);
+        table_add_values(g_string_append(out, separator), image, sources);
         separator = ", ";
     }
     return g_string_free(g_string_append_c(out, ')'), false);
@@ -136,22 +134,34 @@ static json_t *referrers(const Table *table)
     json_t *list = json_array();
     const json_t *last = NULL;
     FOR_JSON(link, table->links) {
-        if (*cell(link, 8) != '1')
+        if (*cell(link, LINK_TO_TABLE) != '1')
             continue;
-        if (!last || !g_str_equal(cell(link, 0), cell(last, 0)) || !g_str_equal(cell(link, 1), cell(last, 1)) ||
-            !g_str_equal(cell(link, 2), cell(last, 2)))
+        if (!last || !g_str_equal(cell(link, LINK_NAME), cell(last, LINK_NAME)) ||
+            !g_str_equal(cell(link, LINK_CHILD_SCHEMA), cell(last, LINK_CHILD_SCHEMA)) ||
+            !g_str_equal(cell(link, LINK_CHILD), cell(last, LINK_CHILD)))
             json_array_append_new(list, json_pack("{s:O, s:[], s:[]}", "link", link, "own", "theirs"));
         last = link;
         const json_t *referrer = json_array_get(list, json_array_size(list) - 1);
-        json_array_append(json_object_get(referrer, "own"), json_array_get(column_named(table, cell(link, 5)), 0));
-        json_array_append(json_object_get(referrer, "theirs"), json_array_get(link, 3));
+        json_array_append(json_object_get(referrer, "own"),
+                          json_array_get(column_named(table, cell(link, LINK_PARENT_COLUMN)), COLUMN_NAME));
+        json_array_append(json_object_get(referrer, "theirs"), json_array_get(link, LINK_CHILD_COLUMN));
     }
     return list;
 }
 
 static bool refers_to_itself(const json_t *referrer)
 {
-    return *cell(json_object_get(referrer, "link"), 9) == '1';
+    return *cell(json_object_get(referrer, "link"), LINK_FROM_TABLE) == '1';
+}
+
+json_t *table_self_references(const Table *table)
+{
+    json_auto_t *all = referrers(table);
+    json_t *list = json_array();
+    FOR_JSON(referrer, all)
+        if (refers_to_itself(referrer))
+            json_array_append(list, referrer);
+    return list;
 }
 
 static bool overlap(const json_t *names, const json_t *others)
@@ -166,7 +176,7 @@ bool table_check_followers(const Table *table, json_t *images, const json_t *ass
 {
     json_auto_t *all = referrers(table), *asked = json_array();
     auto_batch batch = batch_new();
-    size_t rule = assigned ? 7 : 6;
+    size_t rule = assigned ? LINK_ON_UPDATE : LINK_ON_DELETE;
     FOR_JSON(referrer, all) {
         json_t *link = json_object_get(referrer, "link");
         const json_t *own = json_object_get(referrer, "own"), *theirs = json_object_get(referrer, "theirs");
@@ -175,7 +185,7 @@ bool table_check_followers(const Table *table, json_t *images, const json_t *ass
             g_str_equal(cell(link, rule), "NO ACTION"))
             continue;
         /* Rows that are deleted together may refer to one another. */
-        g_autofree char *child = quote_table(table->engine, cell(link, 1), cell(link, 2)),
+        g_autofree char *child = quote_table(table->engine, cell(link, LINK_CHILD_SCHEMA), cell(link, LINK_CHILD)),
                         *condition = known ? match(table->engine, theirs, own, images) : g_strdup("1 = 1"),
                         *saved = table_match(table, !assigned && refers_to_itself(referrer) ? images : NULL);
         batch_add(batch, "SELECT 1 FROM %s WHERE %s AND NOT (%s) LIMIT 1%s", child, condition, saved,
@@ -188,7 +198,7 @@ bool table_check_followers(const Table *table, json_t *images, const json_t *ass
         if (json_array_size(batch_rows(batch, link_index)))
             return fail(error, JISR_ERROR_UNSUPPORTED,
                         "the foreign key %s (%s) would also change rows of %s; change or delete those first",
-                        cell(link, 0), cell(link, rule), cell(link, 2));
+                        cell(link, LINK_NAME), cell(link, rule), cell(link, LINK_CHILD));
     return true;
 }
 
@@ -210,13 +220,13 @@ static char *literal_of(EngineKind engine, const json_t *column)
     if (engine == ENGINE_SQLITE)
         return g_strdup("CASE WHEN typeof(@) = 'text' THEN '(CAST(x''' || hex(@) || ''' AS TEXT) || '''')' WHEN "
                         "typeof(@) = 'real' AND abs(@) = 9e999 THEN IIF(@ > 0, '9e999', '-9e999') ELSE quote(@) END");
-    g_autofree char *type = g_strndup(cell(column, 1), strcspn(cell(column, 1), "( "));
+    g_autofree char *type = g_strndup(cell(column, COLUMN_TYPE), strcspn(cell(column, COLUMN_TYPE), "( "));
     for (size_t i = 0; i < G_N_ELEMENTS(mysql_literals); i++)
         if (words_have(mysql_literals[i].types, type))
             return g_strdup_printf("IF(@ IS NULL, 'NULL', CONVERT(%s USING utf8mb4))", mysql_literals[i].literal);
     /* A value over max_allowed_packet yields NULL here, which is refused. */
-    return g_strdup_printf("IF(@ IS NULL, 'NULL', CONCAT('%s%s x''', HEX(@), ''''))", *cell(column, 5) ? "_" : "",
-                           cell(column, 5));
+    return g_strdup_printf("IF(@ IS NULL, 'NULL', CONCAT('%s%s x''', HEX(@), ''''))",
+                           *cell(column, COLUMN_CHARSET) ? "_" : "", cell(column, COLUMN_CHARSET));
 }
 
 static void add_image_list(GString *out, const Table *table)
@@ -225,8 +235,16 @@ static void add_image_list(GString *out, const Table *table)
         g_autofree char *literal = literal_of(table->engine, column),
                         *both = g_strconcat(column_index ? ", " : "", literal, ", @", NULL);
         for (const char *at = both; *at; at++)
-            *at == '@' ? sql_add_name(out, table->engine, cell(column, 0)) : (void)g_string_append_c(out, *at);
+            *at == '@' ? sql_add_name(out, table->engine, cell(column, COLUMN_NAME))
+                       : (void)g_string_append_c(out, *at);
     }
+}
+
+static json_t *shortened(const char *text)
+{
+    if (!text || g_utf8_strlen(text, -1) <= SHOWN_CHARACTERS)
+        return json_string(text) ?: json_null();
+    return json_sprintf("%.*s…", (int)(g_utf8_offset_to_pointer(text, SHOWN_CHARACTERS) - text), text);
 }
 
 static bool add_image(const Table *table, const json_t *row, json_t *images, json_t *shown, GError **error)
@@ -235,15 +253,14 @@ static bool add_image(const Table *table, const json_t *row, json_t *images, jso
     FOR_JSON(column, table->columns) {
         const char *literal = cell(row, 2 * column_index),
                    *text = json_string_value(json_array_get(row, 2 * column_index + 1));
-        if (!*literal || (json_has_text(table->key, cell(column, 0)) && !text))
+        if (!*literal || (json_has_text(table->key, cell(column, COLUMN_NAME)) && !text))
             return fail(error, JISR_ERROR_UNSUPPORTED, "a value of %s is too large to save, or is a NULL in the key",
-                        cell(column, 0));
-        json_object_set(image, cell(column, 0), json_array_get(row, 2 * column_index));
-        bool cut = text && g_utf8_strlen(text, -1) > SHOWN_CHARACTERS;
-        json_object_set_new(plain, cell(column, 0), cut ? json_sprintf("%.*s…", (int)(g_utf8_offset_to_pointer(text, SHOWN_CHARACTERS) - text), text) : json_string(text) ?: json_null());
+                        cell(column, COLUMN_NAME));
+        json_object_set(image, cell(column, COLUMN_NAME), json_array_get(row, 2 * column_index));
+        json_object_set_new(plain, cell(column, COLUMN_NAME), shortened(text));
     }
     g_autoptr(GString) key = g_string_new(NULL);
-    add_values(key, image, table->key);
+    table_add_values(key, image, table->key);
     json_object_set(images, key->str, image);
     json_object_set(shown, key->str, plain);
     return true;
@@ -280,133 +297,4 @@ json_t *table_reread(const Table *table, json_t *images, json_t *shown, GError *
     g_autofree char *condition = table_match(table, images),
                     *rest = g_strconcat("FROM ", table->quoted, " WHERE ", condition, table_lock_clause(table), NULL);
     return table_capture(table, "SELECT", rest, G_MAXINT, shown, error);
-}
-
-/* Which of the rows wait for which: a row comes after the one that it refers to. */
-static json_t *parents_of(const Table *table, json_t *images)
-{
-    json_auto_t *all = referrers(table);
-    json_t *waits = json_object();
-    FOR_JSON(referrer, all)
-        if (refers_to_itself(referrer))
-            order_tie(waits, images, json_object_get(referrer, "theirs"), images, json_object_get(referrer, "own"));
-    return waits;
-}
-
-static void add_insert(Batch *batch, const Table *table, json_t *images)
-{
-    json_auto_t *waits = parents_of(table, images), *order = order_rows(images, waits);
-    json_auto_t *names = json_array();
-    FOR_JSON(column, table->columns)
-        json_array_append(names, json_array_get(column, 0));
-    g_autoptr(GString) sql = g_string_new(NULL);
-    add_names(sql, table->engine, names);
-    const char *separator = table->engine == ENGINE_POSTGRES ? " OVERRIDING SYSTEM VALUE VALUES " : " VALUES ";
-    FOR_TEXT(key, order) {
-        add_values(g_string_append(sql, separator), json_object_get(images, key), names);
-        separator = ", ";
-    }
-    batch_add(batch, "INSERT %sINTO %s %s", table->engine == ENGINE_SQLITE ? "OR ABORT " : "", table->quoted, sql->str);
-}
-
-static char *match_one(const Table *table, const char *key, json_t *image)
-{
-    json_auto_t *one = json_pack("{s:O}", key, image);
-    return table_match(table, one);
-}
-
-static void add_delete(Batch *batch, const Table *table, json_t *images)
-{
-    json_auto_t *waits = parents_of(table, images), *order = order_rows(images, waits);
-    if (!json_object_size(waits)) {
-        g_autofree char *condition = table_match(table, images);
-        batch_add(batch, "DELETE FROM %s WHERE %s", table->quoted, condition);
-        return;
-    }
-    for (size_t i = json_array_size(order); i-- > 0;) {
-        g_autofree char *condition = match_one(table, cell(order, i), json_object_get(images, cell(order, i)));
-        batch_add(batch, "DELETE FROM %s WHERE %s", table->quoted, condition);
-    }
-}
-
-/* A column that stamps itself is set even if it does not differ, which keeps it from doing so. */
-static void add_update(Batch *batch, const Table *table, const char *key, const json_t *from, json_t *to)
-{
-    g_autoptr(GString) sets = g_string_new(NULL);
-    FOR_JSON(column, table->columns) {
-        const char *name = cell(column, 0), *value = field_text_or(to, name, "NULL");
-        if (field_is(from, name, value) && !g_str_equal(cell(column, 4), "on update"))
-            continue;
-        sql_add_name(g_string_append(sets, sets->len ? ", " : ""), table->engine, name);
-        g_string_append_printf(sets, " = %s", value);
-    }
-    g_autofree char *condition = match_one(table, key, to);
-    if (sets->len)
-        batch_add(batch, "UPDATE %s%s SET %s WHERE %s", table->engine == ENGINE_SQLITE ? "OR ABORT " : "",
-                  table->quoted, sets->str, condition);
-}
-
-/* A row gets a unique value back only after the row that holds it now has let go. */
-static void add_updates(Batch *batch, const Table *table, json_t *from, json_t *to)
-{
-    json_auto_t *waits = json_object(), *names = json_array();
-    FOR_JSON(row, table->indexes) {
-        json_array_append(names, json_array_get(row, 2));
-        if (g_str_equal(cell(row, 0), cell(json_array_get(table->indexes, row_index + 1), 0)))
-            continue;
-        if (!g_str_equal(cell(row, 1), "index"))
-            order_tie(waits, to, names, from, names);
-        json_array_clear(names);
-    }
-    /* Only a deferrable constraint lets rows exchange values, and then no order will do. */
-    if (table->engine == ENGINE_POSTGRES)
-        batch_add(batch, "SET CONSTRAINTS ALL DEFERRED");
-    json_auto_t *order = order_rows(to, waits);
-    FOR_TEXT(key, order)
-        add_update(batch, table, key, json_object_get(from, key), json_object_get(to, key));
-}
-
-static json_t *differing_columns(const Table *table, json_t *from, const json_t *to)
-{
-    json_t *names = json_array(), *image;
-    const char *key;
-    FOR_JSON(column, table->columns)
-        json_object_foreach(from, key, image)
-            if (!field_is(json_object_get(to, key), cell(column, 0), field_text_or(image, cell(column, 0), "NULL"))) {
-                json_array_append(names, json_array_get(column, 0));
-                break;
-            }
-    return names;
-}
-
-static bool check_rows(const Table *table, json_t *all, const json_t *expected, const char *complaint, GError **error)
-{
-    json_auto_t *now = table_reread(table, all, NULL, error);
-    return now &&
-           (json_equal(now, expected) ||
-            fail(error, JISR_ERROR_CONFLICT,
-                 "Rows of %s %s. Nothing was undone. Look at them with db_query, and put them right with db_write.",
-                 table->quoted, complaint));
-}
-
-bool table_restore(const Table *table, json_t *from, json_t *to, GError **error)
-{
-    json_t *all = json_object_size(to) ? to : from;
-    EditVerb verb = !json_object_size(from) ? EDIT_INSERT : json_object_size(to) ? EDIT_UPDATE : EDIT_DELETE;
-    if (!json_object_size(all))
-        return true;
-    json_auto_t *assigned = verb == EDIT_UPDATE ? differing_columns(table, from, to) : NULL;
-    if (!table_check_capturable(table, verb, error) ||
-        !check_rows(table, all, from, "have changed since, or the table's columns have", error) ||
-        (verb != EDIT_INSERT && !table_check_followers(table, from, assigned, error)))
-        return false;
-    auto_batch batch = batch_new();
-    if (verb == EDIT_INSERT)
-        add_insert(batch, table, to);
-    else if (verb == EDIT_DELETE)
-        add_delete(batch, table, from);
-    else
-        add_updates(batch, table, from, to);
-    return (!batch->len || session_run(table->session, batch, table->deadline, error)) &&
-           check_rows(table, all, to, "can no longer hold their old values exactly", error);
 }

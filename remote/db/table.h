@@ -3,8 +3,8 @@
  * An image is {column: an SQL literal that gives back exactly that value}. A set of them is keyed by the text of each
  * row's key, so two sets are compared with json_equal. */
 #pragma once
+#include "remote/db/catalog.h"
 #include "remote/db/edit.h"
-#include "remote/db/session.h"
 
 #define IMAGE_BYTES_MAX (24 << 20)
 
@@ -40,5 +40,10 @@ json_t *table_reread(const Table *table, json_t *images, json_t *shown, GError *
 char *table_match(const Table *table, json_t *images);
 const char *table_lock_clause(const Table *table);
 
-/* Turns the rows `from` into `to`. Fails with JISR_ERROR_CONFLICT unless they are `from` now and `to` afterwards. */
-bool table_restore(const Table *table, json_t *from, json_t *to, GError **error);
+/* Add "(a, b)": the names, or the values that an image has under them. */
+void table_add_names(GString *out, EngineKind engine, const json_t *names);
+void table_add_values(GString *out, const json_t *image, const json_t *names);
+
+/* The foreign keys from the table to itself, each with the names of the columns that refer in "theirs", and of those
+ * that are referred to in "own". */
+json_t *table_self_references(const Table *table);

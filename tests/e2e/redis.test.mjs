@@ -318,6 +318,18 @@ describe('Redis', needsPrograms('redis-server', 'redis-cli', 'openssl'), () => {
     assert.equal(await cli('DBSIZE'), '23001');
   });
 
+  test('megabytes of keys, and a key without a name, are put back', async () => {
+    const all = { chain_id: await world.chain({ scope: ['redis:'] }) };
+    await cli('SET', '', 'nameless');
+    await cli('CONFIG', 'SET', 'rdbcompression', 'no');
+    await cli('DEBUG', 'POPULATE', 10, 'large', 500_000);
+    const original = await state();
+    const undone = await undo(await write('FLUSHDB', { ...all, confirm: 'FLUSHDB' }), all);
+    assert.deepEqual(await state(), original);
+    await undo(await undo(undone, all), all);
+    assert.deepEqual(await state(), original);
+  });
+
   test('nothing is written if the keys cannot be saved, or are touched meanwhile', async () => {
     await write('SET app:a old');
     renameSync(world.store + '/v1', world.store + '/away');

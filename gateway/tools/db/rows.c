@@ -2,7 +2,7 @@
 
 #include "base/mask.h"
 #include "gateway/tools/db/stored.h"
-#include "remote/db/table.h"
+#include "remote/db/restore.h"
 
 #define ROWS_SHOWN 20
 #define SETTLE_SECONDS 6
@@ -12,7 +12,8 @@ static json_t *masked_row(const DbWork *work, const char *table, json_t *row)
     json_t *masked = json_copy(row), *value;
     const char *column;
     json_object_foreach(row, column, value)
-        if (json_string_length(value) && hiding_column(&work->hiding, table, column))
+        if (json_string_length(value) &&
+            (hiding_column(&work->hiding, table, column) || hidden_is_masked(work->masked, column)))
             json_object_set_new(masked, column, json_string(MASK_MARKER));
     return masked;
 }
@@ -103,14 +104,10 @@ static Table *open_table(DbWork *work, const json_t *saved, const json_t *step, 
                       error);
 }
 
-static json_t *side_of(const json_t *step, const char *side)
-{
-    return json_object_get(step, side);
-}
-
 static json_t *rows_of(const json_t *step)
 {
-    return json_object_size(side_of(step, "before")) ? side_of(step, "before") : side_of(step, "after");
+    return json_object_size(json_object_get(step, "before")) ? json_object_get(step, "before")
+                                                             : json_object_get(step, "after");
 }
 
 typedef enum { FATE_OPEN, FATE_COMMITTED, FATE_LOST, FATE_UNCLEAR } Fate;
@@ -145,8 +142,8 @@ static Fate ask_rows(DbWork *work, const json_t *saved)
         json_t *unused, *rows = rows_of(step);
         json_object_foreach(rows, key, unused) {
             const json_t *row = json_object_get(now, key) ?: json_null();
-            bool is_after = json_equal(row, json_object_get(side_of(step, "after"), key) ?: json_null());
-            bool is_before = json_equal(row, json_object_get(side_of(step, "before"), key) ?: json_null());
+            bool is_after = json_equal(row, json_object_get(json_object_get(step, "after"), key) ?: json_null());
+            bool is_before = json_equal(row, json_object_get(json_object_get(step, "before"), key) ?: json_null());
             committed += is_after && !is_before;
             lost += is_before && !is_after;
         }
@@ -209,9 +206,10 @@ static bool undo_step(DbWork *work, const json_t *saved, const json_t *step, jso
     if (!json_array_size(table->key))
         return fail(error, JISR_ERROR_UNSUPPORTED, "the table has no key");
     json_auto_t *was = table_reread(table, rows_of(step), before, error);
-    json_auto_t *is = was && table_restore(table, side_of(step, "after"), side_of(step, "before"), error)
-                          ? table_reread(table, rows_of(step), after, error)
-                          : NULL;
+    json_auto_t *is =
+        was && table_restore(table, json_object_get(step, "after"), json_object_get(step, "before"), error)
+            ? table_reread(table, rows_of(step), after, error)
+            : NULL;
     if (!is)
         return false;
     json_t *inverse = json_pack("{s:O, s:O}", "before", was, "after", is);

@@ -22,14 +22,15 @@ static json_t *links_of(const json_t *rows, const json_t *tables)
 {
     json_t *links = json_array();
     FOR_JSON(row, rows) {
-        if (tables && !json_object_get(tables, cell(row, 2)) && !json_object_get(tables, cell(row, 4)))
+        if (tables && !json_object_get(tables, cell(row, LINK_CHILD)) &&
+            !json_object_get(tables, cell(row, LINK_PARENT)))
             continue;
-        json_t *link = group(links, cell(row, 0));
-        g_autofree char *from = g_strconcat(cell(row, 2), ".", cell(row, 3), NULL),
-                        *to = g_strconcat(cell(row, 4), ".", cell(row, 5), NULL);
+        json_t *link = group(links, cell(row, LINK_NAME));
+        g_autofree char *from = g_strconcat(cell(row, LINK_CHILD), ".", cell(row, LINK_CHILD_COLUMN), NULL),
+                        *to = g_strconcat(cell(row, LINK_PARENT), ".", cell(row, LINK_PARENT_COLUMN), NULL);
         append(link, "from", from, "");
         append(link, "to", to, "");
-        field_set_text(link, "on_delete", cell(row, 6));
+        field_set_text(link, "on_delete", cell(row, LINK_ON_DELETE));
     }
     return links;
 }
@@ -131,13 +132,14 @@ static bool describe_table(DbWork *work, const char *given, json_t *result, GErr
     json_t *columns = json_array(), *indexes = json_array();
     FOR_JSON(row, batch_rows(batch, 0))
         json_array_append_new(
-            columns, json_pack("{s:s, s:s, s:b, s:s*, s:s*, s:o*}", "name", cell(row, 0), "type", cell(row, 1),
-                               "nullable", *cell(row, 2) == '1', "default", json_string_value(json_array_get(row, 3)),
-                               "extra", json_string_value(json_array_get(row, 4)), "hidden",
-                               hiding_column(&work->hiding, name, cell(row, 0)) ? json_true() : NULL));
+            columns, json_pack("{s:s, s:s, s:b, s:s*, s:s*, s:o*}", "name", cell(row, COLUMN_NAME), "type",
+                               cell(row, COLUMN_TYPE), "nullable", *cell(row, COLUMN_NULLABLE) == '1', "default",
+                               json_string_value(json_array_get(row, COLUMN_DEFAULT)), "extra",
+                               json_string_value(json_array_get(row, COLUMN_EXTRA)), "hidden",
+                               hiding_column(&work->hiding, name, cell(row, COLUMN_NAME)) ? json_true() : NULL));
     FOR_JSON(row, batch_rows(batch, 1)) {
-        field_set_text(group(indexes, cell(row, 0)), "kind", cell(row, 1));
-        append(group(indexes, cell(row, 0)), "columns", cell(row, 2), "");
+        field_set_text(group(indexes, cell(row, INDEX_NAME)), "kind", cell(row, INDEX_KIND));
+        append(group(indexes, cell(row, INDEX_NAME)), "columns", cell(row, INDEX_COLUMN), "");
     }
     json_object_update_new(result, json_pack("{s:s, s:o, s:o, s:o}", "table", name, "columns", columns, "indexes",
                                              indexes, "foreign_keys", links_of(batch_rows(batch, 2), NULL)));

@@ -70,8 +70,8 @@ static bool prepare(Write *write, Call *call, GError **error)
     write->before = table_capture(table, "SELECT", rest, write->limit, write->shown_before, error);
     json_auto_t *assigned = edit->verb == EDIT_UPDATE ? json_array() : NULL;
     FOR_JSON(column, table->columns)
-        if (row_edit_assigns(edit, cell(column, 0)))
-            json_array_append(assigned, json_array_get(column, 0));
+        if (row_edit_assigns(edit, cell(column, COLUMN_NAME)))
+            json_array_append(assigned, json_array_get(column, COLUMN_NAME));
     return write->before && table_check_followers(table, write->before, assigned, error);
 }
 

@@ -48,7 +48,7 @@ static char *complaint_in(int fd)
     g_auto(GStrv) lines = g_strsplit(bytes ? g_bytes_get_data(bytes, NULL) ?: "" : "", "\n", -1);
     g_autoptr(GString) text = g_string_new(NULL);
     for (GStrv line = lines; *line; line++)
-        if (!strstr(*line, "loose"))
+        if (!strstr(*line, "loose-"))
             g_string_append_printf(text, "%s ", *line);
     return text_shorten(g_strstrip(text->str), COMPLAINT_BYTES);
 }
