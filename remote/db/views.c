@@ -44,11 +44,13 @@ static bool tells_of(const json_t *row, const char *schema, const char *table)
     return g_str_equal(cell(row, NAMED_SCHEMA), schema) && g_str_equal(cell(row, NAMED_TABLE), table);
 }
 
-/* MySQL's catalog leaves out the tables on which the account has no rights. Its definitions name each one's schema. */
+/* MySQL's catalog leaves out the tables on which the account has no rights. Its definitions name each one's schema.
+ * Every account sees information_schema, whose names are spelled in either case. */
 static bool reads_unseen(const Sql *query, const json_t *columns)
 {
     for (int at = 0; query->engine == ENGINE_MYSQL && at < query->count; at++) {
-        bool seen = !sql_names_table(query, at) || !sql_is(query, at - 1, ".");
+        bool seen = !sql_names_table(query, at) || !sql_is(query, at - 1, ".") ||
+                    g_str_equal(sql_token(query, at - 2)->folded, "information_schema");
         for (size_t i = 0; !seen && i < json_array_size(columns); i++)
             seen = tells_of(json_array_get(columns, i), sql_token(query, at - 2)->text, query->tokens[at].text);
         if (!seen)

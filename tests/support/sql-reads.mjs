@@ -32,7 +32,10 @@ export function testReads(engine) {
     let world, db;
     const query = (sql, more) => world.call('db_query', { sql, ...more });
     before(async () => {
-      world = await startWorld({ relay: true, env: { MAIN_HIDE: 'table:accounts.phone' } });
+      world = await startWorld({
+        relay: true,
+        env: { MAIN_HIDE: 'table:accounts.phone', MAIN_SHOW: 'table:lifted,table:half.line' },
+      });
       db = await startDatabase(world.scratch, engine);
       await db.sql(SCHEMA);
       world.write('.env', db.env());
@@ -136,6 +139,23 @@ export function testReads(engine) {
       assert.match(await world.refused('hidden', 'db_query', { sql: 'SELECT * FROM members' }), /table:members/);
     });
 
+    test('the owner can lift the hiding of a view, or of one of its columns', async () => {
+      await db.sql(`CREATE VIEW lifted AS SELECT upper(phone) AS line FROM accounts;
+        CREATE VIEW half AS SELECT phone AS line, password AS proof FROM accounts;`);
+      assert.deepEqual((await query('SELECT * FROM lifted, half')).rows, [
+        ['PHONE-VALUE', 'phone-value', '[jisr:masked]'],
+      ]);
+    });
+
+    test('views are followed twenty deep, and refused beyond that', async () => {
+      const layer = (_, index) => `CREATE VIEW layer${index + 1} AS SELECT x FROM layer${index};`;
+      await db.sql(
+        `CREATE VIEW layer0 AS SELECT password AS x FROM accounts; ${Array.from({ length: 20 }, layer).join('')}`,
+      );
+      await world.refused('too_large', 'db_query', { sql: 'SELECT * FROM layer20' });
+      assert.deepEqual((await query('SELECT * FROM layer19')).rows, [['[jisr:masked]']]);
+    });
+
     test('a warm query on a view takes no more round trips than one on a table', async () => {
       await db.sql('CREATE VIEW near AS SELECT * FROM accounts; CREATE VIEW far AS SELECT * FROM near;');
       const turns = async (sql) => {
@@ -173,7 +193,11 @@ export function testReads(engine) {
       });
 
     if (engine === 'mysql')
-      test('a view is hidden if the account cannot see what it reads', async () => {
+      test('a view is hidden only if the account cannot see what it reads', async () => {
+        await db.sql(
+          "CREATE VIEW known AS SELECT table_name FROM information_schema.tables WHERE table_name = 'orders';",
+        );
+        assert.deepEqual((await query('SELECT * FROM known')).rows, [['orders']]);
         const sql = 'SELECT * FROM blind';
         await db.sql(`CREATE VIEW blind AS SELECT password AS proof FROM accounts;
           GRANT SELECT ON blind TO narrow IDENTIFIED BY '${DB_PASSWORD}';`);
