@@ -20,6 +20,8 @@ typedef struct {
     Deadline deadline;    /* cancelled when the gateway gives the call up or the link ends */
     GBytes *reply_body;   /* for the op to set; the request owns it */
     int attached;         /* see request_attach */
+    /* Takes one descriptor to close after the reply has left, since freeing a deleted file can wait for the disk. */
+    int *spent;
 } Request;
 
 /* Gives up `fd`, to be relayed to the gateway's end of the stream once the op has succeeded. */

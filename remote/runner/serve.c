@@ -105,10 +105,10 @@ static bool pack_result(json_t *result, GBytes *body, Parcel *ret_reply, GError 
     return parcel_pack(head, body, ret_reply, error);
 }
 
-static Parcel answer(Task *task, int *ret_attached)
+static Parcel answer(Task *task, int *ret_attached, int *spent)
 {
     g_autoptr(GError) error = NULL;
-    Request request = { .runner = task->server->runner, .attached = -1 };
+    Request request = { .runner = task->server->runner, .attached = -1, .spent = spent };
     json_auto_t *result = run_op(task, &request, &error);
     g_autoptr(GBytes) body = request.reply_body;
     auto_fd int attached = request.attached;
@@ -128,8 +128,9 @@ static void work(void *data)
 {
     g_autofree Task *task = data;
     Server *server = task->server;
+    auto_fd int spent = -1;
     auto_fd int attached = -1;
-    g_auto(Parcel) reply = answer(task, &attached);
+    g_auto(Parcel) reply = answer(task, &attached, &spent);
     parcel_clear(&task->request);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);

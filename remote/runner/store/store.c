@@ -138,7 +138,7 @@ static bool wait_for_lock(const StoreWork *work, int fd, int kind, GError **erro
 StoreWork *store_open(Store *store, const Deadline *deadline, GError **error)
 {
     g_autoptr(StoreWork) work = g_new(StoreWork, 1);
-    *work = (StoreWork){ store, store->path, store->gateway_id, deadline, -1, -1, -1, -1, flush_new() };
+    *work = (StoreWork){ store, store->path, store->gateway_id, deadline, -1, -1, -1, -1, flush_new(), -1 };
     if (!record_check_id(store->gateway_id, error) || !(open_folders(work) || store_fail(work, error)) ||
         !wait_for_lock(work, work->blobs, LOCK_SH, error))
         return NULL;
@@ -165,6 +165,7 @@ void store_close(StoreWork *work)
     fd_clear(&work->blobs);
     fd_clear(&work->journal);
     fd_clear(&work->open);
+    fd_clear(&work->replaced);
     g_free(work);
 }
 

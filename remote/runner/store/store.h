@@ -25,6 +25,7 @@ typedef struct {
     const Deadline *deadline;
     int top, blobs, journal, open; /* folders; `journal` is this gateway's */
     Flush *flush;                  /* what has been written and is not yet durable */
+    int replaced;                  /* keeps the last file that was renamed over from being freed, or -1 */
     guint64 added;                 /* bytes of new blobs */
     bool recorded; /* unless it is, many new blobs are swept away at the close, to give a failed backup's space back */
 } StoreWork;

@@ -216,6 +216,11 @@ static bool replace(Step *step, int folder, const char *temporary, GError **erro
     }
     if (!step->to->mode)
         return true;
+    /* NFS, which cannot stage, would keep a held file under another name. */
+    if (occupied && step->staged >= 0) {
+        fd_clear(&step->work->replaced);
+        step->work->replaced = disk_node_at(folder, name);
+    }
     bool made = !temporary ? mkdirat(folder, name, 0700) == 0
                 : occupied ? renameat(folder, temporary, folder, name) == 0
                            : disk_rename_new(folder, temporary, folder, name);

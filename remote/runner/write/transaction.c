@@ -224,5 +224,7 @@ json_t *transaction_commit(Transaction *transaction, GError **error)
     if (!request->permit->dry_run && !(save_for_commands(transaction->work, entries, error) &&
                                        apply_record(transaction->work, record, &transaction->installed, error)))
         return NULL;
+    if (request->spent && *request->spent < 0)
+        *request->spent = g_steal_fd(&transaction->work->replaced);
     return json_incref(transaction->reply);
 }
