@@ -1,31 +1,12 @@
-// agent_run with the real OpenCode and a scripted model. OpenCode fetches packages and lists of models as it starts,
-// so this file runs itself again in a network namespace that has only loopback.
+// agent_run with the real OpenCode and a scripted model.
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
-import { needsAll, needsBox, startBoxedWorld } from '../support/box.mjs';
-import { CHECKOUT } from '../support/build.mjs';
+import { leaveTheNetwork, needsAgent, OPENCODE, startAgentWorld } from '../support/agent.mjs';
 import { startModel } from '../support/model.mjs';
-import { needsPrograms, skipUnless } from '../support/needs.mjs';
 import { describeTree } from '../support/tree.mjs';
 import { waitFor } from '../support/wait.mjs';
 
-const PACKAGE = `opencode-linux-${process.arch}${process.arch === 'x64' ? '-baseline' : ''}`;
-const OPENCODE = `${CHECKOUT}/tests/opencode/node_modules/${PACKAGE}/bin/opencode`;
-const needs = needsAll(
-  needsBox,
-  needsPrograms('ip'),
-  skipUnless(existsSync(OPENCODE), 'OpenCode is missing; "make test" installs it'),
-);
-
-if (!needs.skip && !process.env.LOOPBACK_ONLY) {
-  const script = 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up; exec "$@"';
-  const argv = ['-rn', 'sh', '-ec', script, 'sh', process.execPath, ...process.execArgv, process.argv[1]];
-  process.exit(
-    spawnSync('unshare', argv, { stdio: 'inherit', env: { ...process.env, LOOPBACK_ONLY: '1' } }).status ?? 1,
-  );
-}
+if (!needsAgent.skip) leaveTheNetwork();
 
 const READER = `---
 description: Only reads.
@@ -37,26 +18,14 @@ permission:
 You only read. {env:HOME} {file:/etc/hostname}
 `;
 
-describe('agent_run', needs, () => {
+describe('agent_run', needsAgent, () => {
   let world, model, chain_id;
 
   before(async () => {
     model = await startModel();
-    const provider = { npm: '@ai-sdk/openai-compatible', options: { baseURL: model.url }, models: { a: {}, b: {} } };
-    const prepare = ({ write, home, dir }) => {
-      write(
-        `${home}/.config/opencode/opencode.json`,
-        JSON.stringify({ provider: { mock: provider }, model: 'mock/a' }),
-      );
-      write(`${home}/.local/share/opencode/auth.json`, JSON.stringify({ mock: { type: 'api', key: 'of-the-owner' } }));
-      write(`${dir}/bundle/agent/reader.md`, READER);
-    };
-    const env = ({ dir }) => ({
-      JISR_BUNDLE: `${dir}/bundle`,
-      MAIN_AGENT_COMMAND: `env OPENCODE_DISABLE_MODELS_FETCH=1 npm_config_offline=true "${OPENCODE}"`,
-    });
+    const prepare = ({ write, dir }) => write(`${dir}/bundle/agent/reader.md`, READER);
     const files = { 'app/index.html': 'old\n', 'app/.env': 'NOTE=yellow bird\n', 'other/kept': 'kept\n' };
-    world = await startBoxedWorld({ files, env, prepare });
+    world = await startAgentWorld(model, { files, prepare });
     chain_id = await world.chain({ scope: ['path:app', 'agent'] });
   });
   after(async () => {

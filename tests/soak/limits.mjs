@@ -2,11 +2,11 @@
 // end with its reason; no test bounds how much later that comes.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { linkSync, rmSync, truncateSync } from 'node:fs';
+import { linkSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { describe, test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
-import { GIB, within } from '../support/limits.mjs';
+import { within } from '../support/limits.mjs';
 import { CALLBACK, Flow, Owner } from '../support/oauth.mjs';
 import { makeCertificate, startSite } from '../support/web.mjs';
 import { startWorld } from '../support/world.mjs';
@@ -59,11 +59,10 @@ describe('limits of time', { concurrency: true, timeout: 900_000 }, () => {
   });
 
   test('the time of a scan', async (t) => {
-    const world = await worldFor(t, { files: { log: 'a line of text\n'.repeat(10_000) } });
-    truncateSync(world.path('log'), 4096 * GIB);
-    const scan = () => world.call('log_read', { path: 'log', pattern: 'absent' });
+    // Each line takes the pattern many steps, but fewer than one may have.
+    const world = await worldFor(t, { files: { log: `${'a'.repeat(24)}cb\n`.repeat(1_000_000) } });
+    const scan = () => world.call('log_read', { path: 'log', pattern: '^(a|aa)+b' });
     const result = await lasting(30, () => within(world, 128, scan));
-    console.log(result);
     assert.match(result.more, /before/);
   });
 
@@ -86,9 +85,7 @@ test('entries of a folder that is backed up', { timeout: 900_000 }, async (t) =>
     for (let n = 1; n < 999; n++) linkSync(first, world.path(`many/${folder}/${n}`));
     await setImmediate();
   }
-  const t0 = Date.now();
   const text = await within(world, 16, () => world.refused('too_large', 'backup_create', args));
-  console.log(Date.now() - t0);
   assert.match(text, /500000 entries.*a part at a time/);
   rmSync(world.path('many/0/0'));
   assert.equal((await within(world, 400, () => world.call('backup_create', args))).entries, 500_000);

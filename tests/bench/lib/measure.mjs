@@ -76,3 +76,10 @@ export function sourceText(size, seed = 1) {
     text += `    ${Array.from({ length: 2 + random(9) }, () => words[random(words.length)]).join(' ')}\n`;
   return `${text.slice(0, size - 2)};\n`;
 }
+
+/** The result of a call, or of the job that it became. */
+export async function finished(call, result) {
+  const { job_id } = result;
+  while (job_id && result.state === 'running') result = await call('job_read', { job_id, wait_s: 45 });
+  return result;
+}
