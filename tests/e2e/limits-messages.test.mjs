@@ -30,10 +30,10 @@ async function form(size) {
 }
 
 async function settings(size) {
-  const [file, text] = [`${world.dir}/large.env`, readFileSync(world.gateway.envFile, 'utf8')];
-  writeFileSync(file, `${text}#`.padEnd(Math.min(size, MIB)));
+  const file = world.gateway.envFile;
+  writeFileSync(file, `${readFileSync(file, 'utf8')}#`.padEnd(Math.min(size, MIB)));
   truncateSync(file, size);
-  const { status, stderr } = await world.jisr(['--env-file', file, 'token', 'list']);
+  const { status, stderr } = await world.jisr(['token', 'list']).finally(() => world.gateway.configure());
   return status === 0 ? null : stderr;
 }
 
