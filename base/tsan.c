@@ -127,6 +127,13 @@ void g_thread_pool_free(GThreadPool *pool, gboolean immediate, gboolean wait_)
     __tsan_acquire(&tasks_ended);
 }
 
+/* Jansson counts references atomically, but first reads the count plainly, to see whether the value is a constant. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race_top:^json_incref$\nrace_top:^json_decref$\n";
+}
+
 /* GLib makes the lock of its errors on first use, and publishes it in a way that the sanitizer cannot see either. */
 __attribute__((constructor)) static void make_error_lock(void)
 {

@@ -7,7 +7,7 @@ test:
 	@$(WITH_TESTS) $(MAKE) $(SUBMAKE_FLAGS) test-programs SANITIZE=address
 	@$(WITH_TESTS) node tests/run.mjs --build build --build build/address $(ONLY)
 
-test-thread:
+test-thread: runners
 	@$(WITH_TESTS) $(MAKE) $(SUBMAKE_FLAGS) test-programs SANITIZE=thread
 	@$(WITH_TESTS) node tests/run.mjs --build build/thread $(ONLY)
 

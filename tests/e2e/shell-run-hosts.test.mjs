@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, statSync } from 'node:fs';
 import { test } from 'node:test';
-import { behind, needsBox, startBoxedWorld } from '../support/box.mjs';
+import { behind, needsBox, needsOwnNamespace, startBoxedWorld } from '../support/box.mjs';
 import { needsRoot } from '../support/needs.mjs';
 import { sshSettings, startSshd } from '../support/sshd.mjs';
 import { waitFor } from '../support/wait.mjs';
@@ -17,7 +17,7 @@ async function opened(t, starting) {
   return { world, chain_id, run: (command, args) => world.call('shell_run', { chain_id, command, ...args }) };
 }
 
-test("an ordinary account's command cannot change a mode outside its scope", needsBox, async (t) => {
+test("an ordinary account's command cannot change a mode outside its scope", needsOwnNamespace, async (t) => {
   const { world, run } = await opened(t, startBoxedWorld({ files }));
   const result = await run(`touch new; chmod 700 app ${world.home}; rm public/uploads/u`);
   assert.equal(result.files.length, 2);
@@ -52,7 +52,7 @@ test('root without the right to mount can change no mode at all', needsRoot, asy
   assert.match(content[0].text, /Nor can root change modes|^unsupported/);
 });
 
-test('a snapshot that would fill the disk is refused, and a narrower one is taken', needsBox, async (t) => {
+test('a snapshot that would fill the disk is refused, and a narrower one is taken', needsOwnNamespace, async (t) => {
   const setup = (world) => `mkdir ${world.store}; mount -t tmpfs -o size=96m,mode=700 tmpfs ${world.store}`;
   const starting = startBoxedWorld({ files: { ...files, 'data.bin': Buffer.alloc(100 << 20, 'x') }, setup });
   const { world, chain_id, run } = await opened(t, starting);

@@ -2,7 +2,7 @@
 // uses it runs in a network namespace that has only loopback.
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { needsAll, needsBox, startBoxedWorld } from './box.mjs';
+import { needsAll, needsOwnNamespace, startBoxedWorld } from './box.mjs';
 import { CHECKOUT } from './build.mjs';
 import { needsPrograms, skipUnless } from './needs.mjs';
 
@@ -10,7 +10,7 @@ const PACKAGE = `opencode-linux-${process.arch}${process.arch === 'x64' ? '-base
 export const OPENCODE = `${CHECKOUT}/tests/opencode/node_modules/${PACKAGE}/bin/opencode`;
 
 export const needsAgent = needsAll(
-  needsBox,
+  needsOwnNamespace,
   needsPrograms('ip'),
   skipUnless(existsSync(OPENCODE), 'OpenCode is missing; "make test" installs it'),
 );

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { BUILD } from './build.mjs';
 import { onlyIf } from './needs.mjs';
 import { sshSettings, startSshd } from './sshd.mjs';
 import { World } from './world.mjs';
@@ -17,6 +18,12 @@ export const needsBox = onlyIf(boxCan('mount -t tmpfs tmpfs /tmp'), 'it needs us
 /** The first of the options that skips. */
 export const needsAll = (...needs) => needs.find(({ skip }) => skip) ?? {};
 
+/** For an ordinary account's shell_run. */
+export const needsOwnNamespace = needsAll(
+  needsBox,
+  onlyIf(!BUILD.endsWith('/thread'), "ThreadSanitizer's own thread keeps a process from making a user namespace"),
+);
+
 /** A shell command that lays `content` over the file `path`. */
 export function overlay(world, path, content, mode = 0o644) {
   const file = join(world.scratch.folder('etc'), path.replaceAll('/', '_'));
@@ -30,8 +37,8 @@ export function behind(world, prefix) {
   const wrapped = {
     mark: scratch.mark,
     folder: (...args) => scratch.folder(...args),
-    start(command, args) {
-      const program = scratch.start(prefix[0], [...prefix.slice(1), command, ...args]);
+    start(command, args, options) {
+      const program = scratch.start(prefix[0], [...prefix.slice(1), command, ...args], options);
       wrapped.pid = program.pid;
       return program;
     },
