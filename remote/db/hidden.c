@@ -72,11 +72,21 @@ static int name_start(const Sql *sql, int at)
     return at;
 }
 
+/* A clause after a query's closing brackets still belongs to it, and its ORDER BY sees the table's columns. */
+static bool ends_query(const Sql *sql, int at)
+{
+    if (!sql_is(sql, at, ")"))
+        return at == sql->count || sql_is(sql, at, "union");
+    while (sql_is(sql, at, ")"))
+        at++;
+    return !sql_is(sql, at, "order limit offset fetch for lock");
+}
+
 /* Such as SELECT 'a' AS name, count(*) FROM t, which tells no more than db_schema does. */
 static bool only_counts_rows(const Sql *sql, int table)
 {
     int at = name_start(sql, table) - 1;
-    if (!sql_is(sql, at, "from") || (table + 1 < sql->count && !sql_is(sql, table + 1, ") union")))
+    if (!sql_is(sql, at, "from") || !ends_query(sql, table + 1))
         return false;
     for (at--;;) {
         if (sql_is(sql, at - 1, "as") && sql_is_name(sql, at))

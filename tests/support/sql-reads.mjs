@@ -76,6 +76,7 @@ export function testReads(engine) {
       for (const sql of [
         'SELECT * FROM sessions',
         'SELECT 1 FROM users, sessions',
+        ...(engine === 'sqlite' ? [] : ['(SELECT count(*) FROM accounts) ORDER BY CAST(max(password) AS integer)']),
         'SELECT upper(password) FROM accounts',
         "SELECT id FROM accounts WHERE phone LIKE 'p%'",
         "SELECT 1, 'a', 'b', 2 UNION SELECT * FROM accounts",
