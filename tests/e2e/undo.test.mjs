@@ -125,6 +125,7 @@ test('an optional argument that is left blank counts as absent', async () => {
   assert.ok(!fs.existsSync(world.path('blank')));
 
   world.write('settings/.env', 'PREFIX=old\n');
+  await call('file_manage', { action: 'mkdir', path: 'blank-folder', key: '', value: '', to: '', confirm: '' });
   await call('file_manage', { action: 'set_env', path: 'settings/.env', key: 'PREFIX', value: '', to: '' });
   assert.match(world.read('settings/.env'), /^PREFIX=(""|'')?\n$/);
 });

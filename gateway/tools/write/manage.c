@@ -18,6 +18,9 @@ static json_t *file_manage(Call *call, GError **error)
 {
     json_auto_t *args = json_object();
     field_copy(args, call->args, "action", "path", "to", "value", "key", "confirm", NULL);
+    /* Only here can a blank value mean nothing else: to a discard it could as well mean "empty" as "delete". */
+    if (field_is(args, "action", "mkdir") && field_is(args, "value", ""))
+        json_object_del(args, "value");
     return files_write(call, is_discard(call) ? "file_discard" : "file_manage", args, NULL, error);
 }
 
