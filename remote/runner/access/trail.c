@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-/* The kernel's own limit. */
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 typedef struct {

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+/* The kernel's own limit. */
 #define LINK_LIMIT 40
 
 typedef struct {
