@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { machine } from 'node:os';
 import { after, before, describe, test } from 'node:test';
 import { behind, needsAll, needsBox, startBoxedWorld } from '../support/box.mjs';
-import { needsPrograms } from '../support/needs.mjs';
+import { BUILD } from '../support/build.mjs';
+import { needsPrograms, needsRoot } from '../support/needs.mjs';
 import { readOnlyCases, SITE } from '../support/read-only.mjs';
 import { sshSettings, startSshd } from '../support/sshd.mjs';
 import { startWorld, World } from '../support/world.mjs';
@@ -61,3 +63,16 @@ for (const [name, number, errno, reason] of [
     await world.chain({ chain_id, until: 'DONE' });
     await assert.rejects(world.chain({ until: 'TASKS' }), /unsupported: Check 1.*shell:unconfined/);
   });
+
+test("the proof of the sandbox does not rest on an ordinary account's lack of rights", needsRoot, async (t) => {
+  const prepare = ({ dir }) => {
+    chmodSync(dir, 0o755);
+    copyFileSync(`${BUILD}/jisr-runner-${machine()}`, `${dir}/real`);
+    writeFileSync(`${dir}/pretend`, withCallAnswered(446, 0));
+    const runner = `setpriv --reuid=65534 --regid=65534 --clear-groups perl ${dir}/pretend ${dir}/real`;
+    writeFileSync(`${dir}/runner`, `#!/bin/sh\nexec ${runner} "$@"\n`, { mode: 0o755 });
+  };
+  const world = await startWorld({ local: true, prepare, env: ({ dir }) => ({ MAIN_RUNNER: `${dir}/runner` }) });
+  t.after(() => world.close());
+  assert.match(await world.refused('unsupported', 'shell_read', { command: 'true' }), /could still write/);
+});

@@ -43,6 +43,7 @@ const GAPS = {
   'a lease': perl('fcntl F, 1024, 0'),
   'SIGIO for another process': perl('fcntl F, 8, 0 + getppid'),
   'a signal': perl('kill "CONT", getppid'),
+  'a signal to a process group': perl('kill "-CONT", getppid'),
   "another process's priority": perl('setpriority 0, getppid, 1'),
   'a Unix socket': perl('socket S, AF_UNIX, SOCK_STREAM, 0'),
   'a datagram pair': perl('socketpair S, T, AF_UNIX, SOCK_DGRAM, 0'),

@@ -156,9 +156,10 @@ static pid_t start_probe(const void *data)
     pid_t pid = fork();
     if (pid != 0)
         return pid;
-    /* As exec would. Until then the keeper does not answer for signals, and the probe sends some. */
+    /* Both as exec would. Until then the keeper does not answer for signals, and the probe sends some; and its files in
+     * /proc are root's, so an ordinary account could not write to them even without a sandbox. */
     close(start->report);
-    _exit(settle(start) ? read_only_probe(starter) : EXIT_FAILURE);
+    _exit(prctl(PR_SET_DUMPABLE, 1) == 0 && settle(start) ? read_only_probe(starter) : EXIT_FAILURE);
 }
 
 static bool start_in_sandbox(const Launch *launch, const Start *start, Child *child, GError **error)
