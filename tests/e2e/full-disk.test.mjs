@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { BUILD } from '../support/build.mjs';
 import { onlyIf } from '../support/needs.mjs';
+import { waitFor } from '../support/wait.mjs';
 import { startWorld } from '../support/world.mjs';
 
 const canMount = onlyIf(spawnSync('unshare', ['-rm', 'true']).status === 0, 'it needs a mount namespace');
@@ -52,6 +53,15 @@ for (const used of [true, false])
       assert.equal(fs.readFileSync(inside('conf'), 'utf8'), bigger.content);
     },
   );
+
+test('a discard frees the space of a file that read-only commands were allowed to read', canMount, async (t) => {
+  const { world, chain_id, inside, fill } = await startConfined(t, 'echo A=1 >.env', { storeInside: false });
+  fill();
+  await Promise.all([1, 2, 3].map(() => world.call('shell_read', { command: 'du big.log' })));
+  await world.call('file_manage', { chain_id, action: 'discard', path: 'big.log' });
+  /* Less than the time to the next scan, which frees it too. */
+  await waitFor('free space', () => fs.statfsSync(inside('.')).bavail > 0, { timeout: 30_000 });
+});
 
 test('with only the site full, neither way of writing harms the original', canMount, async (t) => {
   const setUp = 'echo v1 >conf; echo v1 >linked; ln linked other-name';

@@ -55,6 +55,11 @@ static void await_scan(const char *folder)
     g_assert_cmpint(poll(&(struct pollfd){ inotify, POLLIN }, 1, PATIENCE_SECONDS * 1000), ==, 1);
 }
 
+static void count_eviction(void *count)
+{
+    g_atomic_int_inc((int *)count);
+}
+
 static void test_renewal(void)
 {
     if (landlock_abi() == 0) {
@@ -67,7 +72,9 @@ static void test_renewal(void)
                     FOLDERS) " >list && xargs mkdir -p <list && sed s,$,/index.php, list | xargs touch");
     json_auto_t *hello = json_pack("{s:[s]}", "roots", root);
     Rules *rules = rules_new(hello, NULL, NULL);
-    Sight *sight = sight_new(rules, region_settings(hello, (const char *const[]){ NULL }, 0));
+    int evictions = 0;
+    Sight *sight = sight_new(rules, region_settings(hello, (const char *const[]){ NULL }, 0),
+                             (Eviction){ count_eviction, &evictions });
 
     g_assert_cmpuint(count_readable(sight, rules, root, "index.php"), ==, FOLDERS);
     shell(root, "sed s,$,/auth.json, list | xargs touch");
@@ -75,6 +82,8 @@ static void test_renewal(void)
     for (Deadline deadline = deadline_in(PATIENCE_SECONDS); count_readable(sight, rules, root, "auth.json") > 0;)
         g_assert_true(deadline_check(&deadline, NULL));
     g_assert_cmpuint(count_readable(sight, rules, root, "index.php"), ==, FOLDERS);
+    for (Deadline deadline = deadline_in(PATIENCE_SECONDS); g_atomic_int_get(&evictions) == 0; g_usleep(1000))
+        g_assert_true(deadline_check(&deadline, NULL));
 
     sight_free(sight);
     rules_free(rules);

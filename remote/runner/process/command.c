@@ -94,6 +94,16 @@ static bool require_sandbox(Commands *commands, GError **error)
                why->message);
 }
 
+static void dismiss_readers(void *commands)
+{
+    pool_dismiss(((Commands *)commands)->readers);
+}
+
+void command_let_go(Runner *runner)
+{
+    sight_let_go(runner->commands->sight);
+}
+
 Commands *commands_new(Runner *runner)
 {
     g_autoptr(GString) path = g_string_new(NULL);
@@ -109,7 +119,8 @@ Commands *commands_new(Runner *runner)
     commands->shell = find_in(commands->folders, "bash") ?: g_strdup("/bin/sh");
     commands->readers = pool_new();
     commands->others = pool_new();
-    commands->sight = sight_new(runner->rules, region_settings(runner->hello, (const char *const *)extra, SURVEY_LIFE));
+    commands->sight = sight_new(runner->rules, region_settings(runner->hello, (const char *const *)extra, SURVEY_LIFE),
+                                (Eviction){ dismiss_readers, commands });
     g_mutex_init(&commands->proof_mutex);
     if (pool_is_enabled())
         commands->prover = g_thread_try_new("prove", prove_early, commands, NULL);

@@ -82,6 +82,9 @@ char *command_find(Runner *runner, const char *name);
 /* {"available": whether a confined probe really failed to write; "landlock_abi"; "reason"?: why not} */
 json_t *command_sandbox_state(Runner *runner);
 
+/* For after a deletion that is meant to free space, which the sandbox would otherwise hold until its next scan. */
+void command_let_go(Runner *runner);
+
 /* The runner's share of all this. Making it starts the proof of the sandbox, on a thread of its own. */
 Commands *commands_new(Runner *runner);
 void commands_free(Commands *commands);

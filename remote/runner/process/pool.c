@@ -41,10 +41,16 @@ Pool *pool_new(void)
     return pool;
 }
 
-void pool_free(Pool *pool)
+void pool_dismiss(Pool *pool)
 {
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&pool->mutex);
     while (pool->count > 0)
         close(pool->idle[--pool->count]);
+}
+
+void pool_free(Pool *pool)
+{
+    pool_dismiss(pool);
     g_mutex_clear(&pool->mutex);
     g_free(pool);
 }

@@ -11,7 +11,8 @@ void pool_enable(void);
 bool pool_is_enabled(void);
 
 Pool *pool_new(void);
-/* The idle keepers then exit. */
+/* After either, the idle keepers exit. */
+void pool_dismiss(Pool *pool);
 void pool_free(Pool *pool);
 
 /* Gives an order (keeper.h) to a keeper and waits for its reply. The order carries the time allowed; `deadline` is

@@ -20,6 +20,7 @@
 struct Sight {
     Rules *rules;
     RegionSettings settings;
+    Eviction eviction;
     atomic_bool closing;
 
     GMutex mutex; /* guards the rest */
@@ -52,11 +53,24 @@ static void forget_rulesets(Sight *sight)
     forget_widened(sight);
 }
 
-Sight *sight_new(Rules *rules, RegionSettings settings)
+static void let_go(Sight *sight)
+{
+    forget_rulesets(sight);
+    sight->eviction.call(sight->eviction.data);
+}
+
+void sight_let_go(Sight *sight)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sight->mutex);
+    let_go(sight);
+}
+
+Sight *sight_new(Rules *rules, RegionSettings settings, Eviction eviction)
 {
     Sight *sight = g_new0(Sight, 1);
     sight->rules = rules;
     sight->settings = settings;
+    sight->eviction = eviction;
     sight->ruleset = -1;
     sight->widened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_ruleset);
     g_mutex_init(&sight->mutex);
@@ -144,7 +158,7 @@ static void renew(Sight *sight, RegionKind kind)
     }
     region_free(sight->regions[kind]);
     sight->regions[kind] = region;
-    forget_rulesets(sight);
+    let_go(sight);
     g_autoptr(View) present = view_open(sight->rules, NULL);
     Grant grant = { sight->regions, present, &deadline };
     if (present && refresh(sight, &grant, NULL))
@@ -163,12 +177,14 @@ static void *renew_while_busy(void *data)
     while (!sight->closing) {
         RegionKind next = due(sight, REGION_SITE) < due(sight, REGION_SYSTEM) ? REGION_SITE : REGION_SYSTEM;
         gint64 now = g_get_monotonic_time();
-        if (now >= sight->busy_until)
+        if (now >= sight->busy_until) {
+            let_go(sight);
             g_cond_wait(&sight->renewer_wanted, &sight->mutex);
-        else if (now < due(sight, next))
+        } else if (now < due(sight, next)) {
             g_cond_wait_until(&sight->renewer_wanted, &sight->mutex, MIN(due(sight, next), sight->busy_until));
-        else
+        } else {
             renew(sight, next);
+        }
     }
     return NULL;
 }

@@ -5,9 +5,20 @@
 
 typedef struct Sight Sight;
 
+/* Has those who entered a ruleset leave it, unless they are at work. */
+typedef struct {
+    void (*call)(void *data);
+    void *data;
+} Eviction;
+
 /* Takes over `settings`. Touches no disk. */
-Sight *sight_new(Rules *rules, RegionSettings settings);
+Sight *sight_new(Rules *rules, RegionSettings settings, Eviction eviction);
 void sight_free(Sight *sight);
+
+/* A rule pins its inode, so a deleted file keeps its space while a ruleset that names it is kept or entered. This drops
+ * the kept ones and calls the eviction. It also happens with each renewal of a survey, and when commands have ceased.
+ */
+void sight_let_go(Sight *sight);
 
 /* Each returns a descriptor for the caller to close, or -1. */
 

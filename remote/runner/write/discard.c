@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "remote/runner/process/command.h"
 #include "remote/runner/write/manage.h"
 #include "remote/runner/write/report.h"
 #include "remote/runner/write/transaction.h"
@@ -65,6 +66,8 @@ json_t *manage_discard(Request *request, GError **error)
         return NULL;
     }
     fd_clear(&fd);
+    if (!empty)
+        command_let_go(request->runner);
     if (work && !recorded)
         record_add(work, record, NULL);
     field_set_int(reply, "size", place->status.st_size);
