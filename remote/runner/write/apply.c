@@ -193,6 +193,8 @@ static bool put_all_back(Run *run, GError **error)
 
 static bool roll_back(Run *run, GError **error)
 {
+    /* A full disk needs its room. */
+    fd_clear(&run->work->replaced);
     if (!put_all_back(run, NULL)) {
         store_spend_reserve(run->work);
         if (!put_all_back(run, error))
