@@ -5,7 +5,7 @@
 
 struct HostSecrets {
     GMutex lock;
-    char *edition;
+    json_t *edition; /* as the runner described it, less the values; or NULL */
     Mask *mask;
     gint64 asked; /* when the latest of the requests that were answered was made */
     gint64 heard; /* when the last answer came */
@@ -20,7 +20,7 @@ HostSecrets *host_secrets_new(void)
 
 void host_secrets_free(HostSecrets *secrets)
 {
-    g_free(secrets->edition);
+    json_decref(secrets->edition);
     mask_release(secrets->mask);
     g_mutex_clear(&secrets->lock);
     g_free(secrets);
@@ -29,18 +29,25 @@ void host_secrets_free(HostSecrets *secrets)
 static void name_edition(HostSecrets *secrets, json_t *head)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secrets->lock);
-    field_set_text(head, "secrets", secrets->edition ?: "");
+    field_set_text(head, "secrets", field_text_or(secrets->edition, "edition", ""));
 }
 
-static void learn(HostSecrets *secrets, json_t *head, gint64 asked)
+static bool supersedes(const json_t *news, const json_t *known)
 {
-    const json_t *news = json_object_get(head, "secrets");
+    return !field_is(news, "series", field_text_or(known, "series", "")) ||
+           field_int(news, "number", 0) > field_int(known, "number", 0);
+}
+
+void host_secrets_learn(HostSecrets *secrets, json_t *head, gint64 asked)
+{
+    json_t *news = json_object_get(head, "secrets");
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&secrets->lock);
     secrets->asked = MAX(secrets->asked, asked);
     secrets->heard = g_get_monotonic_time();
-    if (news && !field_is(news, "edition", secrets->edition)) {
-        g_free(secrets->edition);
-        secrets->edition = g_strdup(field_text(news, "edition"));
+    if (news && supersedes(news, secrets->edition)) {
+        json_decref(secrets->edition);
+        secrets->edition = json_object();
+        field_copy(secrets->edition, news, "edition", "series", "number", NULL);
         mask_release(secrets->mask);
         secrets->mask = mask_new(json_object_get(news, "values"));
     }
@@ -54,7 +61,7 @@ bool host_call(const Host *host, const char *op, RemoteEffect effect, const Mess
     name_edition(host->secrets, request->head);
     if (!remote_call(host->remote, op, effect, request, deadline, ret_reply, error))
         return false;
-    learn(host->secrets, ret_reply->head, asked);
+    host_secrets_learn(host->secrets, ret_reply->head, asked);
     return true;
 }
 

@@ -7,6 +7,9 @@
 HostSecrets *host_secrets_new(void);
 void host_secrets_free(HostSecrets *secrets);
 
+/* Takes the field "secrets" out of the head of a reply to a request that was made at the monotonic time `asked`. */
+void host_secrets_learn(HostSecrets *secrets, json_t *head, gint64 asked);
+
 /* remote_call, which also brings the host's secrets up to date. It adds a field to the request's head. */
 bool host_call(const Host *host, const char *op, RemoteEffect effect, const Message *request, const Deadline *deadline,
                Message *ret_reply, GError **error);

@@ -1,4 +1,5 @@
 #include "base/mask.h"
+#include "gateway/tools/secrets.h"
 #include "remote/runner/secrets/extract.h"
 
 #define M MASK_MARKER
@@ -159,6 +160,29 @@ static void test_data(void)
     g_assert_cmpstr(text, ==, "{\"7,Ada,555-0100\":null,\"\\\"mail\\\": \\\"a@example.com\\\"\":null}");
 }
 
+static void test_editions_in_any_order(void)
+{
+    static const struct {
+        const char *series;
+        int number;
+        const char *value, *masked;
+    } replies[] = {
+        { "first", 2, "new-value", "old-value " M },
+        { "first", 1, "old-value", "old-value " M },
+        { "after a restart", 1, "old-value", M " new-value" },
+    };
+    Host host = { .secrets = host_secrets_new() };
+    for (size_t i = 0; i < G_N_ELEMENTS(replies); i++) {
+        json_auto_t *head = json_pack("{s:{s:s, s:s, s:i, s:[s]}}", "secrets", "edition", replies[i].value, "series",
+                                      replies[i].series, "number", replies[i].number, "values", replies[i].value);
+        host_secrets_learn(host.secrets, head, 0);
+        g_autoptr(Mask) mask = host_mask(&host);
+        g_autofree char *masked = mask_text(mask, "old-value new-value");
+        g_assert_cmpstr(masked, ==, replies[i].masked);
+    }
+    host_secrets_free(host.secrets);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -169,5 +193,6 @@ int main(int argc, char **argv)
     g_test_add_func("/mask/json", test_json);
     g_test_add_func("/mask/settings", test_settings);
     g_test_add_func("/mask/data", test_data);
+    g_test_add_func("/mask/editions-in-any-order", test_editions_in_any_order);
     return g_test_run();
 }

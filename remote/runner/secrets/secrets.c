@@ -3,6 +3,7 @@
 
 #include "base/digest.h"
 #include "base/fd.h"
+#include "base/random.h"
 #include "remote/runner/access/lists.h"
 #include "remote/runner/access/walk.h"
 #include "remote/runner/secrets/extract.h"
@@ -34,6 +35,8 @@ struct Secrets {
     json_t *settings; /* as keys. They stay, since a value that was just replaced or deleted may still open doors. */
     json_t *values;
     Digest edition;
+    char *series;
+    json_int_t number; /* of this edition in the series */
     Mask *mask;
 };
 
@@ -129,6 +132,7 @@ static void publish(Secrets *secrets, const View *view, json_t *found)
         digester_add(digester, value, strlen(value) + 1);
     }
     secrets->edition = digester_finish(digester);
+    secrets->number++;
     mask_release(secrets->mask);
     secrets->mask = mask_new(secrets->values);
 }
@@ -203,7 +207,8 @@ json_t *secrets_since(Secrets *secrets, const char *edition)
     refresh(secrets);
     if (!secrets->values || g_strcmp0(edition, secrets->edition.hex) == 0)
         return NULL;
-    return json_pack("{s:s, s:O}", "edition", secrets->edition.hex, "values", secrets->values);
+    return json_pack("{s:s, s:s, s:I, s:O}", "edition", secrets->edition.hex, "series", secrets->series, "number",
+                     secrets->number, "values", secrets->values);
 }
 
 Secrets *secrets_new(Rules *rules)
@@ -211,6 +216,7 @@ Secrets *secrets_new(Rules *rules)
     Secrets *secrets = g_new0(Secrets, 1);
     secrets->rules = rules;
     secrets->watcher = -1;
+    secrets->series = random_id("series");
     secrets->folders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     secrets->settings = json_object();
     g_mutex_init(&secrets->lock);
@@ -222,6 +228,7 @@ void secrets_free(Secrets *secrets)
     fd_clear(&secrets->watcher);
     g_hash_table_unref(secrets->folders);
     g_free(secrets->fingerprint);
+    g_free(secrets->series);
     json_decref(secrets->settings);
     json_decref(secrets->values);
     mask_release(secrets->mask);
