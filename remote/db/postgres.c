@@ -9,6 +9,8 @@
 
 #define LOCK_WAIT_MS 5000
 #define IDLE_TRANSACTION_MS 60000
+#define READ_ASSUMED (256 << 10)
+#define FIRST_READS 8
 
 typedef struct {
     Session session;
@@ -18,7 +20,8 @@ typedef struct {
     gint64 room;   /* for the result that is awaited; negative once it has proved larger */
 } Postgres;
 
-/* libpq does not tell how much it reads. It is no less than the socket's backlog shrinks by. */
+/* libpq does not tell how much it reads, and the socket may be refilled meanwhile. It reads at least what the backlog
+ * shrinks by and, after the first few reads of a row, all that was waiting. */
 static bool consume(Postgres *self)
 {
     int before = 0, after = 0;
@@ -26,18 +29,26 @@ static bool consume(Postgres *self)
     if (!PQconsumeInput(self->connection))
         return false;
     ioctl(self->session.fd, FIONREAD, &after);
-    self->room -= MAX(before - after, 0);
+    self->room -= MAX(before - after, MIN(before, READ_ASSUMED));
     return true;
 }
 
 static bool await(Postgres *self, const Step *step, const Deadline *deadline)
 {
-    self->room = step_row_limit(step);
+    self->room = step_row_limit(step) + FIRST_READS * (gint64)READ_ASSUMED;
     for (int unsent; (unsent = PQflush(self->connection)) || PQisBusy(self->connection);)
         if (unsent < 0 || self->room < 0 ||
             !deadline_poll(deadline, self->session.fd, unsent ? POLLIN | POLLOUT : POLLIN, NULL) || !consume(self))
             return false;
     return true;
+}
+
+static gint64 row_size(const PGresult *result)
+{
+    gint64 size = 0;
+    for (int i = 0; i < PQnfields(result); i++)
+        size += PQgetlength(result, 0, i);
+    return size;
 }
 
 static void add_row(Rows *rows, const PGresult *result)
@@ -85,8 +96,10 @@ static bool read_step(Postgres *self, Step *step, const Deadline *given, GError 
             rows_add_column(&rows, PQfname(result, i), field_text_or(self->types, oid, oid));
         }
         if (status == PGRES_SINGLE_TUPLE && drained) {
-            for (int i = 0; i <= PQnfields(result); i++)
-                drained += 8 + (i < PQnfields(result) ? PQgetlength(result, 0, i) : 0);
+            drained += row_size(result) + 8 * ((gint64)PQnfields(result) + 1);
+        } else if (status == PGRES_SINGLE_TUPLE && row_size(result) > step_row_limit(step)) {
+            self->room = -1;
+            drained = DRAIN_BYTES;
         } else if (status == PGRES_SINGLE_TUPLE) {
             add_row(&rows, result);
             drained = !rows_end_row(&rows);

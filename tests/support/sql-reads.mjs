@@ -157,7 +157,7 @@ export function testReads(engine) {
       assert.deepEqual((await query('SELECT * FROM layer19')).rows, [['[jisr:masked]']]);
     });
 
-    test('a warm query on a view takes no more round trips than one on a table', async () => {
+    test('a warm query on a view takes no more round trips than one on a table', async (t) => {
       await db.sql('CREATE VIEW near AS SELECT * FROM accounts; CREATE VIEW far AS SELECT * FROM near;');
       const turns = async (sql) => {
         await query(sql);
@@ -169,6 +169,9 @@ export function testReads(engine) {
         }
         return Math.min(...counts);
       };
+      // With no delay, an answer can come between two requests that did not wait for it.
+      world.relay.rtt = 60;
+      t.after(() => (world.relay.rtt = 0));
       assert.ok((await turns('SELECT * FROM far')) <= (await turns('SELECT * FROM accounts')));
     });
 
@@ -233,8 +236,9 @@ export function testReads(engine) {
       assert.match((await query(`SELECT ${filled(1e6)}`)).rows[0][0], /^x{16000}\[… 1000000 bytes in all\]$/);
       // SQLite's values are cut on the target.
       if (engine === 'sqlite') return;
-      const sql = `SELECT ${Array(8).fill(filled(15e6))}`;
-      assert.match(await world.refused('too_large', 'db_query', { sql }), /substr/);
+      assert.match((await query(`SELECT ${filled(8.3e6)}`)).rows[0][0], /8300000 bytes in all/);
+      for (const columns of [[filled(8.4e6)], Array(8).fill(filled(15e6))])
+        assert.match(await world.refused('too_large', 'db_query', { sql: `SELECT ${columns}` }), /8 MiB.*substr/);
       assert.deepEqual((await query('SELECT 1')).rows, [['1']]);
     });
 
@@ -260,7 +264,10 @@ export function testReads(engine) {
         const send = (body) =>
           fetch(world.mcpUrl, { method: 'POST', headers, body: JSON.stringify(body) }).then((reply) => reply.text());
         const answer = send(call);
-        await waitFor('its start', async () => (await count()) === '1');
+        let early;
+        answer.then((text) => (early = text));
+        await waitFor('its start', async () => early || (await count()) === '1');
+        assert.equal(early, undefined);
         await send({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 'slow' } });
         await waitFor('its end', async () => (await count()) === '0');
         await answer;
