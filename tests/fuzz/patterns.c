@@ -8,13 +8,18 @@
 /* The plain reading takes exponential time in it. */
 #define DEPTH_MOST 6
 
+static bool spans_folders(const char *step)
+{
+    return strlen(step) >= 2 && !step[strspn(step, "*")];
+}
+
 static bool fits(char **steps, char **parts, int flags)
 {
     if (!*steps || !*parts)
         return !*steps && !*parts;
-    if (strlen(*steps) < 2 || (*steps)[strspn(*steps, "*")])
+    if (!spans_folders(*steps))
         return fnmatch(*steps, *parts, flags) == 0 && fits(steps + 1, parts + 1, flags);
-    return !steps[1] || fits(steps + 1, parts, flags) || fits(steps, parts + 1, flags);
+    return !steps[1] || fits(steps + 1, parts, flags) || (!spans_folders(steps[1]) && fits(steps, parts + 1, flags));
 }
 
 static void drop_final_spaces(char *line)
