@@ -8,7 +8,9 @@ function once(script) {
 }
 
 const unit = once(
-  ({ scale }) => `systemd-run -u shop-${scale} sh -c 'seq -f "line %g" ${100 * scale}; exec sleep infinity'
+  ({
+    scale,
+  }) => `systemd-run -p StartLimitIntervalSec=0 -u shop-${scale} sh -c 'seq -f "line %g" ${100 * scale}; exec sleep infinity'
     until journalctl -u shop-${scale} -n 1 | grep -q 'line ${100 * scale}'; do sleep 1; done`,
 );
 const sites = once(
