@@ -25,9 +25,8 @@ char *facts_read(const char *format, ...)
     return g_strdup(content && g_bytes_get_size(content) ? g_bytes_get_data(content, NULL) : "");
 }
 
-void facts_set_user(json_t *row, unsigned uid)
+void facts_set_user(json_t *row, const GArray *users, unsigned uid)
 {
-    g_autoptr(GArray) users = roster_read(ROSTER_USERS);
     g_autofree char *label = roster_label(users, uid);
     field_set_text(row, "user", label);
 }

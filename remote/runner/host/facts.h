@@ -26,4 +26,5 @@ json_t *ports_listening(const Deadline *deadline);
 
 /* A small file of /proc or /etc; empty if it cannot be read. */
 char *facts_read(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void facts_set_user(json_t *row, unsigned uid);
+/* `users` is the roster of ROSTER_USERS. */
+void facts_set_user(json_t *row, const GArray *users, unsigned uid);

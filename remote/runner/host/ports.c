@@ -1,5 +1,6 @@
 #include "remote/runner/host/facts.h"
 #include "remote/runner/host/sockets.h"
+#include "remote/runner/roster.h"
 
 /* systemd also holds each socket that it opened for a service, so it is the owner only if no other is found. */
 static void claim_sockets(const char *pid, json_t *unowned, const Deadline *deadline)
@@ -50,10 +51,11 @@ json_t *ports_listening(const Deadline *deadline)
 {
     json_auto_t *sockets = json_array();
     json_auto_t *unowned = sockets_listening(0);
+    g_autoptr(GArray) users = roster_read(ROSTER_USERS);
     const char *link;
     json_t *row;
     json_object_foreach(unowned, link, row) {
-        facts_set_user(row, (unsigned)field_int(row, "uid", 0));
+        facts_set_user(row, users, (unsigned)field_int(row, "uid", 0));
         json_object_del(row, "uid");
         json_array_append(sockets, row);
     }

@@ -1,5 +1,6 @@
 /* Processes of one name and account make one row, since forty busy PHP workers are one fact. */
 #include "remote/runner/host/facts.h"
+#include "remote/runner/roster.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -98,11 +99,11 @@ static int by_work(const void *a, const void *b)
     return (lead < 0) - (lead > 0);
 }
 
-static json_t *describe(const Process *group, double seconds)
+static json_t *describe(const Process *group, const GArray *users, double seconds)
 {
     json_t *row = json_object();
     field_set_text(row, "name", group->name);
-    facts_set_user(row, group->uid);
+    facts_set_user(row, users, group->uid);
     field_set_int(row, "count", group->count);
     field_set_int(row, "cpu_pct", (gint64)((double)group->ticks * 100 / (double)sysconf(_SC_CLK_TCK) / seconds));
     field_set_int(row, "memory_mb", group->pages * sysconf(_SC_PAGESIZE) >> 20);
@@ -120,14 +121,15 @@ json_t *processes_top(GHashTable *before, GHashTable *after, double seconds)
         add_to_group(groups, item->data, g_hash_table_lookup(before, &((Process *)item->data)->pid));
 
     json_t *rows = json_array();
+    g_autoptr(GArray) users = roster_read(ROSTER_USERS);
     g_autoptr(GList) rest = g_list_sort(g_hash_table_get_values(groups), by_work);
     for (int i = 0; i < SHOWN_EACH && rest && by_work(rest->data, &(Process){ 0 }) < 0; i++) {
-        json_array_append_new(rows, describe(rest->data, seconds));
+        json_array_append_new(rows, describe(rest->data, users, seconds));
         rest = g_list_delete_link(rest, rest);
     }
     rest = g_list_sort(rest, by_memory);
     for (int i = 0; i < SHOWN_EACH && rest; i++) {
-        json_array_append_new(rows, describe(rest->data, seconds));
+        json_array_append_new(rows, describe(rest->data, users, seconds));
         rest = g_list_delete_link(rest, rest);
     }
     return rows;
