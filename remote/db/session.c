@@ -47,7 +47,7 @@ bool batch_truncated(const Batch *batch, guint index)
 
 Session *session_connect(Remote *remote, Endpoint *endpoint, const Deadline *deadline, GError **error)
 {
-    Deadline soon = deadline_from(deadline, MIN(SESSION_CONNECT_SECONDS, deadline_seconds_left(deadline)));
+    Deadline soon = deadline_within(deadline, SESSION_CONNECT_SECONDS);
     Session *session = engines[endpoint->engine]->open(remote, endpoint, &soon, error);
     if (!session) {
         g_autofree char *what = endpoint_describe(endpoint);

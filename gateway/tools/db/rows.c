@@ -163,9 +163,7 @@ static json_t *recovery_of(const json_t *steps)
 static json_t *settle(Gateway *gateway, Host *host, const json_t *change, const Deadline *deadline,
                       G_GNUC_UNUSED GError **error)
 {
-    Call call = { .gateway = gateway,
-                  .host = host,
-                  .deadline = deadline_from(deadline, MIN(SETTLE_SECONDS, deadline_seconds_left(deadline))) };
+    Call call = { .gateway = gateway, .host = host, .deadline = deadline_within(deadline, SETTLE_SECONDS) };
     g_autoptr(GError) failure = NULL;
     json_auto_t *saved = load(&call, change, &failure);
     if (!saved)

@@ -61,11 +61,10 @@ DbWork *db_work_begin(Call *call, Access access, double seconds, const char *tex
 {
     const HostSettings *settings = call->host->settings;
     g_autoptr(DbWork) work = g_new(DbWork, 1);
-    *work =
-        (DbWork){ call,
-                  access == ACCESS_READ ? ENDPOINT_DATABASE_READER : ENDPOINT_DATABASE,
-                  deadline_from(&call->deadline, MIN(seconds + GRACE_SECONDS, deadline_seconds_left(&call->deadline))),
-                  { (const char *const *)settings->hide, (const char *const *)settings->show } };
+    *work = (DbWork){ call,
+                      access == ACCESS_READ ? ENDPOINT_DATABASE_READER : ENDPOINT_DATABASE,
+                      deadline_within(&call->deadline, seconds + GRACE_SECONDS),
+                      { (const char *const *)settings->hide, (const char *const *)settings->show } };
     Discovery found = { *call, work->role };
     work->session = session_pool_take(call->host->sessions, work->role);
     g_autoptr(GError) refusal = NULL;
@@ -97,8 +96,7 @@ DbWork *db_work_begin(Call *call, Access access, double seconds, const char *tex
     if (!work->session)
         return NULL;
     work->session->origin = digest;
-    work->deadline =
-        deadline_from(&call->deadline, MIN(seconds + GRACE_SECONDS, deadline_seconds_left(&call->deadline)));
+    work->deadline = deadline_within(&call->deadline, seconds + GRACE_SECONDS);
     return start(work, access, error) ? g_steal_pointer(&work) : NULL;
 }
 

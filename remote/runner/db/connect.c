@@ -16,7 +16,7 @@ static int dial(const struct sockaddr *address, socklen_t size, const Deadline *
     auto_fd int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS))
         return -1;
-    Deadline soon = deadline_from(deadline, MIN(CONNECT_SECONDS, deadline_seconds_left(deadline)));
+    Deadline soon = deadline_within(deadline, CONNECT_SECONDS);
     int problem = ETIMEDOUT;
     if (deadline_poll(&soon, fd, POLLOUT, NULL))
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &problem, &(socklen_t){ sizeof problem });

@@ -66,7 +66,7 @@ static json_t *await_news(int folder, gint64 offset, const Deadline *deadline)
     bool exited = json_object_get(status, "exit_code");
     while (job_is_live(status) && exited == (json_object_get(status, "exit_code") != NULL) &&
            !(offset >= 0 && has_output_from(folder, offset)) && deadline_check(deadline, NULL)) {
-        Deadline moment = deadline_from(deadline, MIN(LOOK_EVERY_SECONDS, deadline_seconds_left(deadline)));
+        Deadline moment = deadline_within(deadline, LOOK_EVERY_SECONDS);
         deadline_poll(&moment, control, 0, NULL);
         json_decref(status);
         status = job_folder_status(folder);
